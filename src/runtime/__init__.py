@@ -1,0 +1,1 @@
+"""The Ray session, MLflow tracking, files and the error type."""

@@ -1,0 +1,147 @@
+"""The Ray session: embedded and private by default, or a cluster by address."""
+
+import logging
+import os
+import secrets
+import site
+import socket
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from .errors import HardmodeError
+
+_WAIT_SECONDS = 600
+_OBJECT_STORE_BYTES = 1 << 30  # Ray's default is 30% of memory; only batches in flight live there
+_SYSTEM_CONFIG = {
+    "max_direct_call_object_size": 1 << 20,  # a batch of cases is cheaper in a reply than in shared memory
+    # Without a dashboard or other nodes, nothing needs these reports so often.
+    "enable_metrics_collection": False,
+    "event_stats": False,
+    "task_events_report_interval_ms": 0,
+    "raylet_report_resources_period_milliseconds": 1000,
+    "memory_monitor_refresh_ms": 2000,
+}
+_EMBEDDED_TOKEN = secrets.token_hex(32)  # one per process, because Ray reads it only once
+
+
+def cluster_address(address: str | None) -> str | None:
+    """The cluster to join, or None for an embedded one."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    return None if address in (None, "", "local") else address
+
+
+@contextmanager
+def ray_session(address: str | None = None) -> Iterator[None]:
+    """Use the session that is already open, or open one and leave no process behind."""
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    logging.getLogger("ray").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"ray(\.|$)")
+        cluster = cluster_address(address)
+        with _embedded() if cluster is None else _joined(cluster):
+            yield
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def _embedded() -> Iterator[None]:
+    import ray
+    from ray._private import ray_constants
+
+    with tempfile.TemporaryDirectory(prefix="hardmode-ray-") as private_home:
+        # Ray's head asks the cloud metadata address for its provider unless this file is in its home.
+        Path(private_home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+        worker_settings = {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+        head_settings = _environment(
+            HOME=private_home,
+            PYTHONUSERBASE=site.getuserbase(),
+            RAY_AUTH_TOKEN=os.environ.get("RAY_AUTH_TOKEN", _EMBEDDED_TOKEN),
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # listen on loopback only
+            RAY_USAGE_STATS_ENABLED="0",
+        )
+        # Ray read that switch when it was imported, which may have been before this call.
+        was_open, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        try:
+            with head_settings:
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    runtime_env={"env_vars": worker_settings},
+                    _system_config=dict(_SYSTEM_CONFIG),
+                )
+            yield
+        finally:
+            ray.shutdown(wait_for_processes=True)
+            ray_constants.ENABLE_RAY_CLUSTER = was_open
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        if address != "auto":  # Ray itself would retry a dead address for minutes
+            parts = urlsplit(address if "://" in address else f"//{address}")
+            socket.create_connection((parts.hostname, parts.port or 0), timeout=5).close()
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise HardmodeError(
+            f"Cannot join a Ray cluster at '{address}': {error}. "
+            "Give the head's HOST:PORT, or leave out --address and RAY_ADDRESS to run on this machine."
+        ) from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def require_capacity(resource: str, needed: float, purpose: str, address: str | None = None) -> None:
+    """Refuse what Ray would wait for without end. Before a session opens, only this machine's CPUs are known."""
+    import ray
+
+    if ray.is_initialized():
+        available = ray.cluster_resources().get(resource, 0)
+    elif resource == "CPU" and cluster_address(address) is None:
+        available = os.cpu_count() or 1
+    else:
+        return
+    if needed > available:
+        raise HardmodeError(
+            f"Not enough {resource}s for {purpose}: {needed:g} needed, {available:g} available. "
+            "Ask for fewer, or join a larger cluster with --address."
+        )
+
+
+def fetch(references: Any, source: str) -> Any:
+    """`ray.get` that gives up, naming `source`."""
+    import ray
+
+    try:
+        return ray.get(references, timeout=_WAIT_SECONDS)
+    except ray.exceptions.GetTimeoutError:
+        raise TimeoutError(f"No answer from {source} in {_WAIT_SECONDS} s.") from None

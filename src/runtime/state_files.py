@@ -1,0 +1,50 @@
+"""Nested state as a folder of `state.json` and `arrays.npz`. Reading one runs no code."""
+
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import HardmodeError
+
+_ARRAY_KEY = "$array"
+
+
+def write_state(folder: Path, state: Mapping[str, Any], version: int) -> None:
+    """Write dicts, lists, JSON scalars and arrays. In the JSON, an array stands as {"$array": its name}."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: object) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"Cannot store a {type(value).__name__}.")
+        name = f"array_{len(arrays)}"
+        arrays[name] = value
+        return {_ARRAY_KEY: name}
+
+    folder.mkdir(parents=True, exist_ok=True)
+    text = json.dumps({"format_version": version, **state}, default=set_aside, indent=1)
+    np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
+    (folder / "state.json").write_text(text, encoding="utf-8")
+
+
+def read_state(folder: Path, version: int) -> dict[str, Any]:
+    """Read what `write_state` wrote, refusing a format newer than `version`."""
+    try:
+        with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
+            state: dict[str, Any] = json.loads(
+                (folder / "state.json").read_bytes(),
+                object_hook=lambda entry: arrays[entry[_ARRAY_KEY]] if _ARRAY_KEY in entry else entry,
+            )
+        stored = state.pop("format_version")
+    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
+        raise HardmodeError(f"{folder} is not a whole checkpoint: {error}. Copy it again from its run.") from error
+    if stored > version:
+        raise HardmodeError(
+            f"{folder} has format version {stored}; this release reads up to {version}. Upgrade hardmode."
+        )
+    return state
