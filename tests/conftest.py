@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import pytest
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the reference data in ../shared/data is absent")
+    return DATA
+
+
+@pytest.fixture(scope="module")
+def ray_cluster():
+    from hardmode.runtime.session import ray_session
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent))  # runner actors import the toy games
+        with ray_session():
+            yield
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """A fresh MLflow store in the current folder."""
+    from hardmode.runtime.tracking import open_store
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("store"))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        with open_store() as client:
+            pass
+        yield client
