@@ -1,0 +1,34 @@
+"""The `hardmode` command. Commands import what they need when called, so that `--help` is quick."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..runtime.errors import HardmodeError
+from . import sample, train, ui
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(train.train)
+app.add_typer(sample.app, name="sample")
+app.command()(ui.ui)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Train game agents on the levels they are worst at, starting from a scripted bot."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    try:
+        app(prog_name="hardmode")
+    except HardmodeError as error:
+        cause = getattr(error, "cause", error)  # Ray wraps what an actor raised in that actor's traceback
+        print("Error:", cause, *getattr(error, "__notes__", ()), file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,44 @@
+"""Options and output that commands share."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Address = Annotated[
+    str | None, typer.Option(help="Ray cluster to join, as HOST:PORT. Default: RAY_ADDRESS, else embedded.")
+]
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    import orjson
+
+    print(orjson.dumps(result).decode(), flush=True)  # NaN becomes null
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator["Progress"]:
+    """A live bar on standard error. Meanwhile all else that is printed, by a user's game too, goes there as well."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    bar = progress.Progress(
+        progress.TextColumn("{task.description:8}"),
+        progress.BarColumn(bar_width=24),
+        progress.TextColumn(f"{{task.completed:,}} {unit}"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[note]}"),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        disable=not console.is_terminal,
+    )
+    with redirect_stdout(sys.stderr), bar:
+        yield bar

@@ -1,0 +1,151 @@
+"""Build a `TrainConfig` from layers: the game's bundled file, the user's file, then KEY=VALUE overrides."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from ..runtime.errors import HardmodeError, suggest
+from ..runtime.tracking import flatten
+from .config import Settings, TrainConfig
+
+Model = TypeVar("Model", bound=Settings)
+ConfigSource = str | Path | Mapping[str, Any] | TrainConfig
+
+BUNDLED = {
+    file.name.removesuffix(".yaml"): file for file in files("hardmode.configs").iterdir() if file.name.endswith(".yaml")
+}
+_STOCK_DEFAULTS = {
+    "warm_start.enabled": False,
+    "curriculum.kind": "uniform",
+    "ppo.action_masks": False,
+    "precision": "fp32",
+}
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """Refuses a key given twice, where YAML would silently drop the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, Any] = ()) -> TrainConfig:
+    """`source` is a YAML file, a bundled job's name or a mapping. `overrides` are KEY=VALUE texts, or a mapping."""
+    given = _dotted(_read_source(source))
+    given |= _dotted(overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)))
+    if isinstance(given.get("game"), str):
+        raise HardmodeError(f"game is a group of settings. Write game.id={given['game']}.")
+
+    bundled = BUNDLED.get(str(given.get("game.id")))
+    defaults = _dotted(yaml.safe_load(bundled.read_bytes())) if bundled else {}
+    if "warm_start.teacher" in given:
+        defaults["warm_start.enabled"] = given["warm_start.teacher"] is not None
+    if given.get("algorithm") == "stock":
+        defaults |= _STOCK_DEFAULTS
+    return validate(TrainConfig, {"game": {}} | _nested(defaults | given))
+
+
+def validate(model: type[Model], values: Mapping[str, Any], prefix: str = "") -> Model:
+    """Check `values` against `model`, wording each fault for the user."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        known = list(setting_names(model, prefix))
+        raise HardmodeError(" ".join(_describe(fault, prefix, known) for fault in error.errors())) from None
+
+
+def setting_names(model: type[Settings], prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+            yield from setting_names(field.annotation, f"{prefix}{name}.")
+        else:
+            yield prefix + name
+
+
+def _describe(fault: Mapping[str, Any], prefix: str, known: list[str]) -> str:
+    key = prefix + ".".join(map(str, fault["loc"]))
+    reason = fault["msg"].removeprefix("Value error, ")
+    match fault["type"]:
+        case "extra_forbidden":
+            key = next(iter(flatten({key: fault["input"]})), key)
+            same_ending = [name for name in known if name.endswith("." + key.rpartition(".")[2])]
+            hint = suggest(key, same_ending) or suggest(key, known) or f" The settings are: {', '.join(known)}."
+            return f"Unknown setting '{key}'.{hint}"
+        case "missing":
+            return f"{key} is required."
+        case "model_type":
+            return f"{key} is a group of settings, such as {next(name for name in known if name.startswith(key))}."
+        case "value_error" if isinstance(fault["input"], Mapping):
+            return f"{reason}."
+    return f"{key} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}."
+
+
+def _read_source(source: ConfigSource) -> Mapping[str, Any]:
+    if isinstance(source, TrainConfig):
+        return source.model_dump()
+    if isinstance(source, Mapping):
+        return source
+    if source in BUNDLED:
+        return {"game.id": source}
+    try:
+        with Path(source).open("rb") as file:
+            content = yaml.load(file, _StrictLoader)
+    except OSError as error:
+        raise HardmodeError(
+            f"Cannot read config '{source}': {error.strerror}. Name a YAML file or a bundled job "
+            f"({', '.join(sorted(BUNDLED))}).{suggest(str(source), BUNDLED)}"
+        ) from None
+    except yaml.YAMLError as error:
+        raise HardmodeError(f"{source} is not valid UTF-8 YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise HardmodeError(f"{source} must hold settings, such as 'game: {{id: dungeon}}'.")
+    return content
+
+
+def _parse_override(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not value:
+        raise HardmodeError(f"Cannot read the override '{text}'. Write KEY=VALUE, such as steps=100000.")
+    if key in ("name", "experiment"):  # free text, whatever it looks like
+        return key, value
+    try:
+        return key, yaml.load(value, _StrictLoader)
+    except yaml.YAMLError:
+        raise HardmodeError(f"Cannot read the value in '{text}'. Write it as YAML, such as [64,64].") from None
+
+
+def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Flatten for layering. A game's keyword stays whole, and a group left empty in YAML sets nothing."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        key = str(key)
+        if isinstance(value, Mapping) and not key.startswith("game.settings."):
+            flat |= _dotted({f"{key}.{name}": inner for name, inner in value.items()})
+        elif value is not None or key not in _GROUPS:
+            flat[key] = value
+    return flat
+
+
+_GROUPS = {name.rpartition(".")[0] for name in setting_names(TrainConfig)} | {"game.settings"}
+
+
+def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in flat.items():
+        *groups, name = key.split(".")
+        level = nested
+        for group in groups:
+            level = level.setdefault(group, {})
+            if not isinstance(level, dict):
+                raise HardmodeError(f"Cannot set '{key}': '{group}' holds one value, not a group of settings.")
+        level[name] = value
+    return nested

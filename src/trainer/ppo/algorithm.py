@@ -1,0 +1,179 @@
+"""The algorithm: each step deals cases, plays, learns, and tells the curriculum and the schedule what happened."""
+
+from dataclasses import replace
+from operator import methodcaller
+from typing import Any, Self
+
+import numpy as np
+from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.core import COMPONENT_RL_MODULE, DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
+from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME
+
+from ...samplers.actors import LEAD, CaseSupply
+from ...samplers.cases import CaseBatch
+from ...samplers.compiled import Array
+from ..config import TrainConfig
+from ..curriculum import Curriculum
+from ..games.catalog import find_game
+from ..seeds import Purpose
+from ..warm_start import Schedule
+from .common import Trainer, apply_shared_settings
+from .learner import ArrayLearner
+from .module import ActorCritic
+from .rollout import Episodes, Lesson, Rollout, RolloutPlan, Samples, count_rows, join_samples
+from .runner import ArrayEnvRunner
+
+
+class HardmodePPOConfig(AlgorithmConfig):
+    """`HardmodePPOConfig().from_settings(load_config("dungeon")).build_algo()` gives an ordinary RLlib algorithm."""
+
+    def __init__(self, algo_class: type | None = None) -> None:
+        super().__init__(algo_class=algo_class or HardmodePPO)
+        self.env_runner_cls = ArrayEnvRunner
+        self.settings: TrainConfig | None = None
+        # There are no connectors whose state would need merging.
+        self.merge_env_runner_states = self.broadcast_env_runner_states = False
+
+    def from_settings(self, settings: TrainConfig) -> Self:
+        apply_shared_settings(self, settings)
+        # DDP must know that cloning leaves the noise of continuous actions without a gradient.
+        self.torch_ddp_kwargs = {"find_unused_parameters": settings.warm_start.enabled}
+        return self
+
+    def get_default_rl_module_spec(self) -> RLModuleSpec:
+        return RLModuleSpec(module_class=ActorCritic)
+
+    def get_default_learner_class(self) -> type[ArrayLearner]:
+        return ArrayLearner
+
+
+class HardmodePPO(Trainer, Algorithm):
+    @classmethod
+    def get_default_config(cls) -> HardmodePPOConfig:
+        return HardmodePPOConfig()
+
+    def setup(self, config: Any) -> None:
+        self._value_scale = 1.0
+        self._updates = 0
+        self._supply: CaseSupply | None = None
+        if (space := find_game(self.settings.game).cases) is not None:
+            self._curriculum = Curriculum(self.settings, len(space.feature_names))
+            self._supply = CaseSupply(space, self.settings.curriculum.actors, (Purpose.CHAINS, self.settings.seed))
+            for iteration in range(LEAD):
+                self._supply.request(self._curriculum.request(iteration))
+        super().setup(config)
+        self.schedule = Schedule(self.settings, self.env_runner.solved_return)
+
+    @property
+    def is_cloning(self) -> bool:
+        return self.schedule.is_cloning(self.steps)
+
+    def training_step(self) -> None:
+        schedule, lesson = self.schedule, self.schedule.lesson(self.steps)
+        if self._supply is not None:
+            self._supply.request(self._curriculum.request(self._updates + LEAD))
+            self.served = self._supply.receive()
+        samples, episodes = self._play(lesson)
+        step_count = count_rows(samples)
+        losses = self._learn(samples, lesson)
+        self._share_weights()
+
+        self.metrics.log_value((ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME), step_count, reduce="lifetime_sum")
+        self.curves = {f"loss/{name}": value for name, value in losses.items()} | _episode_curves(episodes)
+        if self.settings.warm_start.enabled:
+            self.curves |= {"warm_start/cloning": float(self.is_cloning), "warm_start/pull": lesson.pull}
+        # While the bot plays, outcomes say nothing of the agent's weak spots.
+        if self._supply is not None and schedule.teacher_share(self.steps) < 0.1:
+            self._curriculum.observe(episodes, step_count)
+        self.steps += step_count
+        self._updates += 1
+        schedule.observe(self.steps, episodes.returns[~episodes.tilted])
+
+    def _seed(self, purpose: Purpose) -> tuple[int, ...]:
+        return purpose, self.settings.seed, self._updates
+
+    def _play(self, lesson: Lesson) -> Rollout:
+        plan = RolloutPlan(
+            length=self.schedule.rollout_length(self.steps),
+            seed=self._seed(Purpose.ROLLOUT),
+            # Cloning keeps its examples, so their value targets must lean little on an early critic.
+            gae_lambda=1 if self.is_cloning else self.settings.ppo.gae_lambda,
+            cases=self.served,
+            ask_teacher=lesson.pull > 0,
+            teacher_share=self.schedule.teacher_share(self.steps),
+        )
+        if not self.settings.runners:
+            local: ArrayEnvRunner = self.env_runner
+            return local.sample(plan=plan)
+        runners = self.env_runner_group.healthy_worker_ids()
+        plans = [replace(plan, cases=_share(self.served, index, len(runners))) for index in range(len(runners))]
+        rollouts = self.env_runner_group.foreach_env_runner(
+            [methodcaller("sample", plan=one) for one in plans],
+            remote_worker_ids=runners,
+            local_env_runner=False,
+        )
+        return Rollout(
+            join_samples([one.samples for one in rollouts]), Episodes.join([one.episodes for one in rollouts])
+        )
+
+    def _learn(self, samples: Samples, lesson: Lesson) -> dict[str, float]:
+        size_of_returns = max(float(np.sqrt(np.square(samples[Columns.VALUE_TARGETS]).mean())), 1e-3)
+        self._value_scale += (size_of_returns - self._value_scale) / min(self._updates + 1, 20)
+        if lesson.reinforce:
+            advantages = samples[Columns.ADVANTAGES]
+            samples[Columns.ADVANTAGES] = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        else:
+            samples = self.schedule.examples(samples, np.random.default_rng(self._seed(Purpose.MEMORY)))
+        rows = count_rows(samples)
+        results = self.learner_group.update(
+            batch=MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(samples)}, rows),
+            lesson=lesson,
+            minibatches=max(1, rows // self.settings.ppo.minibatch),
+            value_scale=self._value_scale,
+            seed=self._seed(Purpose.LEARNING),
+        )
+        return {name: float(np.mean([result[name] for result in results])) for name in results[0]}
+
+    def _share_weights(self) -> None:
+        state = {COMPONENT_RL_MODULE: self._learner_state(COMPONENT_RL_MODULE)}
+        if self.settings.runners:  # `sync_weights` would not wait, and a runner could play with the old weights
+            self.env_runner_group.foreach_env_runner(methodcaller("set_state", state), local_env_runner=False)
+        else:
+            self.env_runner.set_state(state)
+
+    def own_state(self) -> dict[str, Any]:
+        state = {
+            "updates": self._updates,
+            "value_scale": self._value_scale,
+            "schedule": self.schedule.get_state(),
+        }
+        return state | ({} if self._supply is None else {"curriculum": self._curriculum.get_state()})
+
+    def set_own_state(self, state: dict[str, Any]) -> None:
+        self._updates, self._value_scale = state["updates"], state["value_scale"]
+        self.schedule.set_state(state["schedule"])
+        if self._supply is not None:
+            self._curriculum.set_state(state["curriculum"])
+
+    def cleanup(self) -> None:
+        if self._supply is not None:
+            self._supply.close()
+        super().cleanup()
+
+
+def _share(cases: CaseBatch | None, index: int, runners: int) -> CaseBatch | None:
+    return None if cases is None else cases.take(slice(index, None, runners))
+
+
+def _episode_curves(episodes: Episodes) -> dict[str, float]:
+    told = ~np.isnan(episodes.successes)
+    groups: dict[str, Array] = {
+        "train/return": episodes.returns,
+        "train/success_uniform": episodes.successes[told & ~episodes.tilted],
+        "train/success_tilted": episodes.successes[told & episodes.tilted],
+    }
+    return {name: float(values.mean()) for name, values in groups.items() if len(values)}

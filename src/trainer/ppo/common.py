@@ -1,0 +1,110 @@
+"""What our algorithm and RLlib's stock PPO share: the network, the resources, and checkpoints without pickles."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ray.rllib.core import (
+    COMPONENT_LEARNER,
+    COMPONENT_LEARNER_GROUP,
+    COMPONENT_OPTIMIZER,
+    COMPONENT_RL_MODULE,
+    DEFAULT_MODULE_ID,
+)
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+
+from ...runtime.state_files import read_state, write_state
+from ...samplers.cases import CaseBatch
+from ..config import TrainConfig
+from ..policy import CHECKPOINT_VERSION, Policy
+from ..precision import resolve_precision
+from ..spaces import actions_for, observation_size
+from .module import ActorCritic, module_settings
+
+_OWN_STATE = "hardmode"
+
+
+def apply_shared_settings(config: Any, settings: TrainConfig) -> None:
+    config.settings = settings = resolve_precision(settings)
+    config.update_from_dict(settings.rllib.model_dump())
+    config.env_runners(num_env_runners=settings.runners)
+    config.rl_module(rl_module_spec=RLModuleSpec(module_class=ActorCritic, model_config=module_settings(settings)))
+    config.fault_tolerance(restart_failed_env_runners=False)  # else RLlib swallows a game's exceptions
+    config.debugging(log_level="ERROR", log_sys_usage=False)
+
+
+class Trainer:
+    """Mixed in ahead of an RLlib `Algorithm`: what a run needs to know of it."""
+
+    config: Any
+    spaces: Any
+    env_runner: Any
+    env_runner_group: Any
+    learner_group: Any
+
+    steps = 0
+    served: CaseBatch | None = None  # the cases of the last iteration
+    curves: dict[str, float]  # the metrics of the last iteration
+
+    @property
+    def settings(self) -> TrainConfig:
+        settings: TrainConfig = self.config.settings
+        return settings
+
+    @property
+    def is_cloning(self) -> bool:
+        return False
+
+    def own_state(self) -> dict[str, Any]:
+        return {}
+
+    def set_own_state(self, state: dict[str, Any]) -> None:
+        pass
+
+    def _learner_state(self, component: str) -> Any:
+        state = self.learner_group.get_state(components=f"{COMPONENT_LEARNER}/{component}")
+        return state[COMPONENT_LEARNER][component]
+
+    def _policy_state(self) -> dict[str, Any]:
+        observation_space, action_space = self.spaces[DEFAULT_MODULE_ID]
+        return {
+            "observation_size": observation_size(observation_space),
+            "actions": actions_for(action_space).describe(),
+            "network": module_settings(self.settings),
+            "weights": self._learner_state(COMPONENT_RL_MODULE)[DEFAULT_MODULE_ID],
+        }
+
+    def current_policy(self) -> Policy:
+        return Policy(self._policy_state())
+
+    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        state: dict[str, Any] = super().get_state(*args, **kwargs)  # type: ignore[misc]
+        return state | {_OWN_STATE: {"steps": self.steps, **self.own_state()}}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)  # type: ignore[misc]
+        if _OWN_STATE in state:
+            self.steps = state[_OWN_STATE]["steps"]
+            self.set_own_state(state[_OWN_STATE])
+
+    def save_checkpoint(self, checkpoint_dir: str) -> None:
+        state = {
+            "config": self.settings.model_dump(mode="json"),
+            "policy": self._policy_state(),
+            "optimisers": self._learner_state(COMPONENT_OPTIMIZER),
+            "training": {"steps": self.steps, **self.own_state()},
+        }
+        write_state(Path(checkpoint_dir), state, CHECKPOINT_VERSION)
+
+    def load_checkpoint(self, checkpoint_dir: str) -> None:
+        state = read_state(Path(checkpoint_dir), CHECKPOINT_VERSION)
+        for optimiser in state["optimisers"].values():  # JSON turned the parameters' numbers into text
+            optimiser["state"]["state"] = {int(key): value for key, value in optimiser["state"]["state"].items()}
+        learner = {
+            COMPONENT_RL_MODULE: {DEFAULT_MODULE_ID: state["policy"]["weights"]},
+            COMPONENT_OPTIMIZER: state["optimisers"],
+        }
+        self.set_state({COMPONENT_LEARNER_GROUP: {COMPONENT_LEARNER: learner}, _OWN_STATE: state["training"]})
+
+    def _setup_logdir(self) -> None:
+        self._logdir = tempfile.gettempdir()  # nothing is written there; RLlib would leave a folder in ~/ray_results

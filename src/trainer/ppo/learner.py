@@ -1,0 +1,113 @@
+"""The learner: one loss for cloning and for PPO, on whole arrays."""
+
+from math import log
+from typing import Any
+
+import numpy as np
+import torch
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+from torch import Tensor
+
+from .distributions import distribution
+from .module import SCALED_VALUES, ActorCritic
+from .rendezvous import keep_rendezvous_private
+from .rollout import TEACHER_ACTIONS, Lesson
+
+_VALUE_WEIGHT = 0.5
+_MAX_GRADIENT_NORM = 0.5
+
+
+class ArrayLearner(TorchLearner):
+    """With several learners, RLlib wraps the module in DDP, which averages the gradients of `backward`."""
+
+    _lesson: Lesson
+    _last_terms: dict[str, Tensor]
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if self.config.num_learners:  # an actor, which is about to join the others
+            keep_rendezvous_private()
+
+    @property
+    def _actor_critic(self) -> ActorCritic:
+        module: ActorCritic = self.module[DEFAULT_MODULE_ID].unwrapped()
+        return module
+
+    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
+        parameters = self.get_parameters(self.module[module_id])
+        optimizer = torch.optim.Adam(parameters, eps=1e-5, fused=True)
+        self.register_optimizer(module_id=module_id, optimizer=optimizer, params=parameters)
+
+    def compute_loss_for_module(
+        self, *, module_id: str, config: Any, batch: dict[str, Any], fwd_out: dict[str, Any]
+    ) -> Tensor:
+        settings, lesson, module = config.settings.ppo, self._lesson, self._actor_critic
+        policy = distribution(fwd_out[Columns.ACTION_DIST_INPUTS], module.is_discrete)
+        terms = {"value_loss": torch.nn.functional.mse_loss(fwd_out[SCALED_VALUES], batch[Columns.VALUE_TARGETS])}
+        loss = _VALUE_WEIGHT * terms["value_loss"]
+        if lesson.reinforce:
+            terms["log_ratio"] = policy.log_probability(batch[Columns.ACTIONS]) - batch[Columns.ACTION_LOGP]
+            terms["entropy"] = policy.mean_entropy()
+            ratio, advantages = terms["log_ratio"].exp(), batch[Columns.ADVANTAGES]
+            # PPO's clipped objective is flat where the ratio has moved far enough the way its advantage points.
+            gain = ratio * (advantages * ((ratio.detach() - 1) * advantages.sign() < settings.clip))
+            loss = (loss - gain.mean()).sub(terms["entropy"], alpha=settings.entropy)
+        if lesson.pull:
+            terms["imitation_loss"] = policy.imitation_loss(batch[TEACHER_ACTIONS])
+            loss = loss.add(terms["imitation_loss"], alpha=lesson.pull)
+        self._last_terms = terms
+        return loss
+
+    def update(
+        self,
+        *,
+        training_data: Any,
+        lesson: Lesson,
+        minibatches: int,
+        value_scale: float,
+        seed: tuple[int, ...],
+        **_: Any,
+    ) -> dict[str, float]:
+        """Return the loss terms of the last minibatch. Every learner takes the same number of steps, as DDP needs."""
+        module, optimizer = self._actor_critic, self.get_optimizer()
+        self._lesson = lesson
+        self._weights_seq_no += 1
+        module.rescale_values(value_scale)
+        if lesson.fresh_optimiser:
+            optimizer.state.clear()
+        optimizer.param_groups[0]["lr"] = lesson.learning_rate
+
+        samples = training_data.batch[DEFAULT_MODULE_ID]
+        columns = {
+            key: torch.from_numpy(np.require(samples[key], requirements="W")).to(self._device) for key in samples
+        }
+        columns[Columns.OBS] = columns[Columns.OBS].view(module.dtype)  # undoes `pack_observations`
+        columns[Columns.VALUE_TARGETS] = (columns[Columns.VALUE_TARGETS] / value_scale)[:, None]
+        rng = np.random.default_rng((*seed, self._learner_index))
+        for _epoch in range(lesson.epochs):
+            order = torch.from_numpy(rng.permutation(len(samples))).to(self._device)
+            for rows in order.tensor_split(minibatches):
+                self._descend({key: column.index_select(0, rows) for key, column in columns.items()}, optimizer)
+        if lesson.min_std and not module.is_discrete:
+            module.log_std.data.clamp_(min=log(lesson.min_std))
+
+        terms = {name: term.detach() for name, term in self._last_terms.items()}
+        if (log_ratio := terms.pop("log_ratio", None)) is not None:
+            terms["kl"] = (log_ratio.expm1() - log_ratio).mean()
+        return {name: float(term) for name, term in terms.items()}
+
+    def _descend(self, batch: dict[str, Tensor], optimizer: Any) -> None:
+        outputs = self.module[DEFAULT_MODULE_ID].forward_train(batch)
+        loss = self.compute_loss_for_module(
+            module_id=DEFAULT_MODULE_ID, config=self.config, batch=batch, fwd_out=outputs
+        )
+        loss.backward()
+        parameters = [parameter for parameter in optimizer.param_groups[0]["params"] if parameter.grad is not None]
+        norm = torch.cat([parameter.grad for parameter in parameters]).norm()
+        # Fused Adam divides the gradients by `grad_scale` as it reads them, which clips them at no cost.
+        optimizer.grad_scale = (norm / _MAX_GRADIENT_NORM).clamp_(min=1)
+        optimizer.step()
+        for parameter in parameters:
+            parameter.grad = None

@@ -1,0 +1,61 @@
+"""What passes between the algorithm, its runners and its learners."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...samplers.cases import CaseBatch
+from ...samplers.compiled import Array
+
+TEACHER_ACTIONS = "teacher_actions"
+
+Samples = dict[str, Array]  # columns with one row per step
+
+
+def count_rows(samples: Samples) -> int:
+    return len(next(iter(samples.values())))
+
+
+def join_samples(parts: list[Samples]) -> Samples:
+    return parts[0] if len(parts) == 1 else {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+@dataclass(frozen=True)
+class RolloutPlan:
+    length: int  # steps in each game
+    seed: tuple[int, ...]
+    gae_lambda: float
+    cases: CaseBatch | None = None
+    ask_teacher: bool = False
+    teacher_share: float = 0  # of the actions played
+
+
+class Episodes(NamedTuple):
+    """Finished episodes."""
+
+    returns: Array
+    successes: Array  # 1 or 0, or NaN where the game does not say
+    features: Array  # of each case; no columns in a game without cases
+    tilted: Array
+
+    @classmethod
+    def join(cls, parts: list["Episodes"]) -> "Episodes":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Rollout(NamedTuple):
+    samples: Samples
+    episodes: Episodes
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """How to learn from one batch."""
+
+    learning_rate: float
+    epochs: int
+    reinforce: bool = True  # False while cloning
+    pull: float = 0  # weight of the imitation loss
+    min_std: float = 0  # floor on the noise of continuous actions
+    fresh_optimiser: bool = False

@@ -1,0 +1,123 @@
+"""What a run shows: scores as it goes, curves, pictures and the checkpoint, all in MLflow."""
+
+import tempfile
+import time
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import yaml
+
+from ..runtime.tracking import Run
+from .config import DIP_EPISODES, TrainConfig
+from .evaluation import Evaluator, handover_dip
+from .games.catalog import find_game
+from .policy import CHECKPOINTS, Policy
+from .results import Progress
+from .teacher import Teacher
+
+_CURVE_POINTS = 100
+_WATCHED_UPDATES = 5  # each of the first PPO updates is scored, because that is where a hand-over dips
+_PICTURED_CASES = 24
+
+
+class Report:
+    """Follows an algorithm from one iteration to the next."""
+
+    def __init__(self, config: TrainConfig, run: Run, evaluator: Evaluator) -> None:
+        self._config, self._run, self._evaluator = config, run, evaluator
+        self._space = find_game(config.game).cases
+        self._unlogged: defaultdict[str, list[float]] = defaultdict(list)
+        self._logged_at = (0, time.perf_counter())
+        self._steps = 0
+        self._handover_step: int | None = None
+        self._updates_since_handover = 0
+        self._dip_scores: list[float] = []  # the clone's first
+        self._history: list[tuple[int, float, float | None]] = []
+        self.score: float | None = None
+        self.hard_score: float | None = None
+        self.teacher_score: float | None = None
+        run.client.log_text(run.id, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False), "config.yaml")
+        if config.warm_start.teacher is not None:
+            cases = evaluator.test_cases[: config.evaluation.episodes]
+            self.teacher_score = evaluator.play(Teacher(config.warm_start.teacher), cases).score()
+
+    def follow(self, algorithm: Any, was_cloning: bool) -> Progress:
+        before, self._steps = self._steps, algorithm.steps
+
+        def passed(parts: int) -> bool:
+            return self._steps * parts // self._config.steps > before * parts // self._config.steps
+
+        handing_over = was_cloning and not algorithm.is_cloning
+        if handing_over:
+            self._handover_step = self._steps
+            self._run.client.set_tag(self._run.id, "handover_step", self._steps)
+        elif self._handover_step is not None:
+            self._updates_since_handover += 1
+        watched = self._handover_step is not None and self._updates_since_handover <= _WATCHED_UPDATES
+
+        for name, value in algorithm.curves.items():
+            self._unlogged[name].append(value)
+        if handing_over or passed(_CURVE_POINTS):
+            self._log_curves()
+        if watched or passed(self._config.evaluation.points):
+            self._log_scores(algorithm.current_policy())
+        if passed(10) and self._space is not None and algorithm.served is not None:
+            for kind, rows in (("tilted", algorithm.served.tilted), ("uniform", ~algorithm.served.tilted)):
+                if rows.any():
+                    picture = self._space.picture(algorithm.served.cases[rows][:_PICTURED_CASES])
+                    self._run.client.log_image(
+                        self._run.id, picture, key=f"{kind}_cases", step=self._steps, synchronous=True
+                    )
+        return Progress("cloning" if algorithm.is_cloning else "PPO", self._steps, self.score, self.hard_score)
+
+    def _log_curves(self) -> None:
+        (steps, then), now = self._logged_at, time.perf_counter()
+        means = {name: float(np.mean(values)) for name, values in self._unlogged.items()}
+        self._run.log_metrics(means | {"train/steps_per_second": (self._steps - steps) / (now - then)}, self._steps)
+        self._unlogged.clear()
+        self._logged_at = (self._steps, now)
+
+    def _log_scores(self, policy: Policy) -> None:
+        evaluator, settings = self._evaluator, self._config.evaluation
+        count = settings.episodes if self._steps >= self._config.steps else settings.curve_episodes
+        outcomes = evaluator.play(evaluator.player(policy), evaluator.test_cases[:count])
+        self.score = outcomes.score()
+        if evaluator.hard_cases is not None:
+            self.hard_score = evaluator.play(evaluator.player(policy), evaluator.hard_cases).score()
+        if self._handover_step is not None:
+            self._dip_scores.append(outcomes.score(DIP_EPISODES))
+        self._history.append((self._steps, self.score, self.hard_score))
+        scores = {"score": self.score, "hard_score": self.hard_score, "teacher_score": self.teacher_score}
+        self._run.log_metrics(scores, self._steps)
+
+    def save_checkpoint(self, algorithm: Any) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            algorithm.save_checkpoint(folder)
+            self._run.client.log_artifacts(self._run.id, folder, f"{CHECKPOINTS}/step_{algorithm.steps:012d}")
+
+    def finish(self) -> float | None:
+        """Log the closing figures, and return the hand-over dip."""
+        dip = None
+        if self._dip_scores:
+            dip = handover_dip(self._evaluator.random_score(), self._dip_scores[0], self._dip_scores[1:])
+        self._run.log_metrics({"handover_dip": dip}, self._steps)
+        self._run.client.log_figure(self._run.id, self._score_figure(), "scores.png")
+        return dip
+
+    def _score_figure(self) -> Any:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(7, 3.6), dpi=120, layout="constrained")
+        axes = figure.subplots()
+        steps, scores, hard_scores = zip(*self._history, strict=True)
+        axes.plot(steps, scores, marker=".", label="unseen cases")
+        if self.hard_score is not None:
+            axes.plot(steps, hard_scores, marker=".", label="hard cases")
+        if self.teacher_score is not None:
+            axes.axhline(self.teacher_score, color="grey", linestyle=":", label="bot")
+        if self._handover_step is not None:
+            axes.axvline(self._handover_step, color="black", linestyle="--", linewidth=1, label="hand-over to PPO")
+        axes.set(xlabel="game steps", ylabel="score", xlim=(0, None))
+        axes.legend(loc="lower right")
+        return figure

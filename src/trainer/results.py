@@ -1,0 +1,25 @@
+"""What `train` tells its caller."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    phase: str
+    steps: int
+    score: float | None  # the latest
+    hard_score: float | None
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """A field is None where it has no meaning, such as `teacher_score` without a bot."""
+
+    run_id: str
+    experiment_id: str
+    steps: int
+    seconds: float
+    score: float | None
+    hard_score: float | None
+    teacher_score: float | None
+    handover_dip: float | None

@@ -1,0 +1,129 @@
+"""One training run, from its config to its checkpoint."""
+
+import gc
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from ..runtime.errors import HardmodeError
+from ..runtime.session import ray_session, require_capacity
+from ..runtime.tracking import Run
+from .config import TrainConfig
+from .config_loading import ConfigSource, load_config
+from .games.batch import GameBatch
+from .results import Progress, TrainResult
+from .teacher import Teacher
+
+
+def train(
+    config: ConfigSource,
+    overrides: Iterable[str] | Mapping[str, Any] = (),
+    *,
+    address: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> TrainResult:
+    """Train an agent and log the run to MLflow.
+
+    `config` is a YAML file, a bundled job's name or a mapping; `overrides` are KEY=VALUE texts, or a mapping.
+    Ray is embedded, unless a session is open or `address` or RAY_ADDRESS names a cluster.
+    `on_progress` is called after every update. A run that is interrupted or fails keeps a checkpoint.
+    """
+    started = time.perf_counter()
+    settings = load_config(config, overrides)
+    _check_capacity(settings, address)
+    _try_game(settings)
+
+    # The slow imports come after the checks, so that bad input is refused at once.
+    from .evaluation import Evaluator
+    from .precision import resolve_precision
+    from .report import Report
+
+    settings = resolve_precision(settings)
+    with ExitStack() as stack:
+        stack.enter_context(ray_session(address))
+        _check_capacity(settings, address)
+        experiment = settings.experiment or settings.game.id
+        run = stack.enter_context(
+            Run(experiment, settings.name or _run_name(settings), settings.model_dump(mode="json"))
+        )
+        algorithm = stack.enter_context(running_algorithm(settings))
+        report = Report(settings, run, stack.enter_context(closing(Evaluator(settings))))
+        try:
+            while algorithm.steps < settings.steps:
+                was_cloning = algorithm.is_cloning
+                algorithm.train()
+                progress = report.follow(algorithm, was_cloning)
+                if on_progress is not None:
+                    on_progress(progress)
+        except BaseException as error:
+            error.add_note(f"Run {run.id} stopped after {algorithm.steps:,} steps.")
+            with suppress(Exception):  # a second error must not hide the first
+                report.save_checkpoint(algorithm)
+            raise
+        report.save_checkpoint(algorithm)
+        dip = report.finish()
+    return TrainResult(
+        run_id=run.id,
+        experiment_id=run.experiment_id,
+        steps=algorithm.steps,
+        seconds=time.perf_counter() - started,
+        score=report.score,
+        hard_score=report.hard_score,
+        teacher_score=report.teacher_score,
+        handover_dip=dip,
+    )
+
+
+@contextmanager
+def running_algorithm(settings: TrainConfig) -> Iterator[Any]:
+    """Build the RLlib algorithm that `settings` asks for, in an open Ray session, and stop it afterwards."""
+    import torch
+
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(settings.threads)
+        logging.getLogger("ray.rllib").setLevel(logging.ERROR)
+        if settings.algorithm == "stock":
+            from .ppo.stock import stock_config
+
+            algorithm = stock_config(settings).build_algo()
+        else:
+            from .ppo.algorithm import HardmodePPOConfig
+
+            algorithm = HardmodePPOConfig().from_settings(settings).build_algo()
+        stack.callback(algorithm.stop)
+        gc.freeze()  # else each full collection walks the millions of objects that the imports made
+        stack.callback(gc.unfreeze)
+        yield algorithm
+
+
+def _check_capacity(settings: TrainConfig, address: str | None) -> None:
+    rllib = settings.rllib
+    cpus = settings.runners * rllib.num_cpus_per_env_runner + rllib.num_learners * rllib.num_cpus_per_learner
+    require_capacity("CPU", cpus, f"runners={settings.runners} and rllib.num_learners={rllib.num_learners}", address)
+    require_capacity("CPU", settings.curriculum.actors, f"curriculum.actors={settings.curriculum.actors}", address)
+    gpus = max(1, rllib.num_learners) * rllib.num_gpus_per_learner
+    require_capacity("GPU", gpus, f"rllib.num_gpus_per_learner={rllib.num_gpus_per_learner:g}", address)
+
+
+def _try_game(settings: TrainConfig) -> None:
+    """Make the game and ask its bot for one action, before anything is started or stored."""
+    games = GameBatch(settings, 1)
+    with closing(games.env):
+        if not games.has_cases and settings.curriculum.kind != "uniform":
+            raise HardmodeError(
+                f"curriculum.kind={settings.curriculum.kind} needs a game that starts from sampled cases, such as "
+                f"dungeon, and '{settings.game.id}' does not. Use curriculum.kind=uniform."
+            )
+        if settings.warm_start.teacher is not None:
+            games.restart(np.ones(1, bool))
+            Teacher(settings.warm_start.teacher)(games)
+
+
+def _run_name(settings: TrainConfig) -> str:
+    start = "stock" if settings.algorithm == "stock" else "warm" if settings.warm_start.enabled else "scratch"
+    return f"{settings.curriculum.kind}-{start}-seed{settings.seed}"

@@ -1,0 +1,107 @@
+"""The phases of a run: cloning with DAgger, a gradual hand-over, then plain PPO."""
+
+from typing import Any
+
+import numpy as np
+
+from ..samplers.compiled import Array
+from .config import TrainConfig
+from .ppo.rollout import Lesson, Samples, count_rows, join_samples
+
+_MIN_CLONING_ROUNDS = 8
+_MEMORY_ROWS = 32_768
+_JUDGED_EPISODES = 16
+_PACE_WITHOUT_TARGET = 0.25  # with no good return to compare with, a stall may be the optimum
+
+
+class Schedule:
+    """Says how to play and how to learn, given the steps played so far.
+
+    The hand-over starts gently, so that a good clone does not dip: little noise, a low rate, a pull towards the
+    bot. The rate and the pull always reach the values of a run from scratch. The noise does so only while the
+    return is stalled short of a good one: it frees a poor clone, and harms a good one.
+    """
+
+    def __init__(self, config: TrainConfig, solved_return: float | None) -> None:
+        self._config = config
+        settings = config.warm_start
+        allowed = min(int(settings.share * config.steps), settings.max_steps or config.steps) if settings.enabled else 0
+        self.handover_step = allowed - allowed % config.ppo.envs
+        self._good_return = solved_return if settings.good_return is None else settings.good_return
+        self._memory: list[Samples] = []
+        self._recent_returns = np.empty(0)
+        self._widening = 0.0  # 0 is the clone's noise, 1 that of a run from scratch
+        self._min_std = 0.0
+
+    def is_cloning(self, steps: int) -> bool:
+        return steps < self.handover_step
+
+    @property
+    def _round_length(self) -> int:
+        ppo = self._config.ppo
+        return int(np.clip(self.handover_step // (_MIN_CLONING_ROUNDS * ppo.envs), 1, ppo.batch // ppo.envs))
+
+    def rollout_length(self, steps: int) -> int:
+        """Steps to play in each game. The last rollout of a phase is cut to fit."""
+        ppo = self._config.ppo
+        if self.is_cloning(steps):
+            return min(self._round_length, (self.handover_step - steps) // ppo.envs)
+        return int(np.clip(-((steps - self._config.steps) // ppo.envs), 1, ppo.batch // ppo.envs))
+
+    def teacher_share(self, steps: int) -> float:
+        """The bot plays the first round, then yields, so that it also labels the clone's blunders."""
+        rounds = steps / (self._round_length * self._config.ppo.envs)
+        return 0.5**rounds if self.is_cloning(steps) else 0
+
+    def lesson(self, steps: int) -> Lesson:
+        ppo, settings = self._config.ppo, self._config.warm_start
+        if self.is_cloning(steps):
+            rate = settings.learning_rate * (1 - steps / self.handover_step)
+            return Lesson(rate, epochs=1, reinforce=False, pull=1)
+
+        remaining = max(0, (self._config.steps - steps) / (self._config.steps - self.handover_step))
+        rate = ppo.learning_rate * (remaining if ppo.anneal else 1)
+        updates = (steps - self.handover_step) // ppo.batch
+        done = min(1, (updates + 1) / settings.handover_updates) if self.handover_step else 1
+        return Lesson(
+            learning_rate=rate * done,
+            epochs=ppo.epochs,
+            pull=settings.pull * (1 - done),
+            min_std=self._min_std,
+            fresh_optimiser=updates == 0,  # Adam's scales were those of another loss
+        )
+
+    def observe(self, steps: int, returns: Array) -> None:
+        """Take in the returns of the episodes that ended by `steps`, and widen the noise if they call for it."""
+        settings = self._config.warm_start
+        self._recent_returns = np.concatenate([self._recent_returns, returns])[-2 * _JUDGED_EPISODES :]
+        self._min_std = 0
+        if self.is_cloning(steps):
+            return
+        self._memory = []
+        if settings.enabled and self._widening < 1 and self._is_stalled():
+            pace = _PACE_WITHOUT_TARGET if self._good_return is None else 1
+            self._widening = min(1, self._widening + pace / settings.handover_updates)
+            self._min_std = settings.std * (self._config.ppo.std / settings.std) ** self._widening
+
+    def _is_stalled(self) -> bool:
+        earlier, latest = self._recent_returns[:-_JUDGED_EPISODES], self._recent_returns[-_JUDGED_EPISODES:]
+        if len(latest) < _JUDGED_EPISODES or (self._good_return is not None and latest.mean() >= self._good_return):
+            return False
+        noise = 2 * latest.std() / np.sqrt(_JUDGED_EPISODES)
+        return len(earlier) < _JUDGED_EPISODES or bool(latest.mean() <= earlier.mean() + noise)
+
+    def examples(self, fresh: Samples, rng: np.random.Generator) -> Samples:
+        """Remember a round of cloning, and return what to study now: rows drawn from all the recent rounds."""
+        kept = max(_MEMORY_ROWS, count_rows(fresh))
+        memory = {key: column[-kept:] for key, column in join_samples([*self._memory, fresh]).items()}
+        self._memory = [memory]
+        rows = rng.integers(count_rows(memory), size=count_rows(fresh) * self._config.warm_start.epochs)
+        return {key: column[rows] for key, column in memory.items()}
+
+    def get_state(self) -> dict[str, Any]:
+        return {name: getattr(self, f"_{name}") for name in ("memory", "recent_returns", "widening", "min_std")}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        for name in self.get_state():
+            setattr(self, f"_{name}", state[name])
