@@ -1,7 +1,8 @@
 """Scores on fixed cases that training never sees. They do not depend on the run's seed."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from ..samplers.compiled import Array
 from .config import DIP_EPISODES, TrainConfig
 from .games.batch import GameBatch
 from .games.catalog import find_game
-from .policy import Policy
 from .seeds import TRAINING_SEEDS, Purpose
+
+if TYPE_CHECKING:
+    from .policy import Policy
 
 HARD_CASES = 2000
 _NATIVE_GAMES_AT_ONCE = 256
@@ -38,13 +41,20 @@ class Evaluator:
         count = max(self._settings.episodes, self._settings.curve_episodes)
         self._space = find_game(config.game).cases
         self._games = GameBatch(config, _NATIVE_GAMES_AT_ONCE if self._space else _PLAIN_GAMES_AT_ONCE)
+        self._background = ThreadPoolExecutor(1)  # the hard set takes a second, which can pass while RLlib loads
+        self._hard_cases: Future[Array] | None = None
         if self._space is None:
-            self.test_cases, self.hard_cases = TRAINING_SEEDS + np.arange(count), None
+            self.test_cases = TRAINING_SEEDS + np.arange(count)
         else:
             self.test_cases = self._space.test_set(count, np.random.default_rng(Purpose.TEST_CASES))
-            self.hard_cases = self._space.hard_set(HARD_CASES, np.random.default_rng(Purpose.HARD_CASES))
+            rng = np.random.default_rng(Purpose.HARD_CASES)
+            self._hard_cases = self._background.submit(self._space.hard_set, HARD_CASES, rng)
 
-    def player(self, policy: Policy) -> Player:
+    @property
+    def hard_cases(self) -> Array | None:
+        return None if self._hard_cases is None else self._hard_cases.result()
+
+    def player(self, policy: "Policy") -> Player:
         rng = np.random.default_rng(Purpose.SCORING) if self._settings.sample_actions else None
         return lambda games: games.actions.choose(policy.action_inputs(games.observations, games.masks), rng)
 
@@ -75,6 +85,7 @@ class Evaluator:
         return outcomes
 
     def close(self) -> None:
+        self._background.shutdown()
         self._games.env.close()
 
 

@@ -4,7 +4,9 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from ..runtime.session import ray_session, require_capacity
 from ..runtime.tracking import Run
 from .config import TrainConfig
 from .config_loading import ConfigSource, load_config
+from .evaluation import Evaluator
 from .games.batch import GameBatch
 from .results import Progress, TrainResult
 from .teacher import Teacher
@@ -37,21 +40,24 @@ def train(
     _check_capacity(settings, address)
     _try_game(settings)
 
-    # The slow imports come after the checks, so that bad input is refused at once.
-    from .evaluation import Evaluator
-    from .precision import resolve_precision
-    from .report import Report
-
-    settings = resolve_precision(settings)
     with ExitStack() as stack:
-        stack.enter_context(ray_session(address))
+        with ThreadPoolExecutor(1) as background:  # Ray's start is mostly waiting, and torch's import all work
+            background.submit(import_module, "torch._dynamo")
+            stack.enter_context(ray_session(address))
         _check_capacity(settings, address)
+        evaluator = stack.enter_context(closing(Evaluator(settings)))
+
+        # The slow imports come after the checks, so that bad input is refused at once.
+        from .precision import resolve_precision
+        from .report import Report
+
+        settings = resolve_precision(settings)
         experiment = settings.experiment or settings.game.id
         run = stack.enter_context(
             Run(experiment, settings.name or _run_name(settings), settings.model_dump(mode="json"))
         )
         algorithm = stack.enter_context(running_algorithm(settings))
-        report = Report(settings, run, stack.enter_context(closing(Evaluator(settings))))
+        report = Report(settings, run, evaluator)
         try:
             while algorithm.steps < settings.steps:
                 was_cloning = algorithm.is_cloning

@@ -12,6 +12,7 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME
+from ray.tune import Trainable
 
 from ...samplers.actors import LEAD, CaseSupply
 from ...samplers.cases import CaseBatch
@@ -59,6 +60,7 @@ class HardmodePPO(Trainer, Algorithm):
     def setup(self, config: Any) -> None:
         self._value_scale = 1.0
         self._updates = 0
+        self._config_as_dict = config.to_dict()
         self._supply: CaseSupply | None = None
         if (space := find_game(self.settings.game).cases) is not None:
             self._curriculum = Curriculum(self.settings, len(space.feature_names))
@@ -92,6 +94,10 @@ class HardmodePPO(Trainer, Algorithm):
         self.steps += step_count
         self._updates += 1
         schedule.observe(self.steps, episodes.returns[~episodes.tilted])
+
+    def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        # RLlib would copy the whole config into every result, which takes 2% of an update.
+        return dict(Trainable.get_auto_filled_metrics(self, *args, **kwargs), config=self._config_as_dict)
 
     def _seed(self, purpose: Purpose) -> tuple[int, ...]:
         return purpose, self.settings.seed, self._updates

@@ -18,7 +18,7 @@ def count_rows(samples: Samples) -> int:
 
 
 def join_samples(parts: list[Samples]) -> Samples:
-    return parts[0] if len(parts) == 1 else {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,8 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
             torch.set_num_threads(1)
         self.make_env()
         self.make_module()
+        longest = self._settings.ppo.batch // self._settings.ppo.envs
+        self._observations = torch.empty((longest + 1, *self._games.observations.shape), dtype=self.module.dtype)
 
     def make_env(self) -> None:
         envs, runners = self._settings.ppo.envs, max(1, self._settings.runners)
@@ -85,13 +87,14 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         assert self.module is not None
 
     def sample(self, *, plan: RolloutPlan, **kwargs: Any) -> Rollout:
+        """Play `plan`. The next call overwrites the observations returned: fresh memory is slow to touch."""
         games, dealer, length = self._games, self._dealer, plan.length
         rng = np.random.default_rng((*plan.seed, self.worker_index or 0))
         dealer.refill(plan.cases)
         if games.raw_observations is None:
             dealer.deal(np.ones(games.count, bool), rng.integers(TRAINING_SEEDS, size=games.count))
 
-        observations = torch.empty((length + 1, *games.observations.shape), dtype=self.module.dtype)
+        observations = self._observations[: length + 1]
         rewards = np.empty((length, games.count), np.float32)
         ended, cut_short = np.empty((2, length, games.count), bool)
         last_observations = [games.observations[:0]]
