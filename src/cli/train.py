@@ -1,5 +1,6 @@
 """`hardmode train`."""
 
+import shutil
 import sys
 from dataclasses import asdict
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import typer
 
 from .common import Address, AsJson, print_json, progress_bar
+from .ui import DEFAULT_PORT
 
 
 def train(
@@ -17,6 +19,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train an agent, and log the run to MLflow."""
+    from ..runtime.ui import page, remote_ui
     from ..trainer import run
     from ..trainer.config_loading import load_config
     from ..trainer.results import Progress
@@ -42,8 +45,20 @@ def train(
         return
     print(f"Trained for {result.steps:,} steps in {result.seconds:.0f} s.")
     print(_scores(score=result.score, hard=result.hard_score, bot=result.teacher_score, dip=result.handover_dip))
-    print(f"To see it, run `{sys.argv[0] if sys.argv[0].endswith('hardmode') else 'hardmode'} ui` and open")
-    print(f"http://127.0.0.1:5000/#/experiments/{result.experiment_id}/runs/{result.run_id}")
+    if (server := remote_ui()) is None:
+        print(f"To see the run, start `{_this_program()} ui` and open")
+    print(
+        page(
+            server or f"http://127.0.0.1:{DEFAULT_PORT}", f"/{result.experiment_id}/runs/{result.run_id}/model-metrics"
+        )
+    )
+
+
+def _this_program() -> str:
+    """As the user would type it: `make demo` does not put it on their PATH."""
+    if sys.argv[0].endswith(".py"):
+        return "python -m hardmode"
+    return "hardmode" if shutil.which("hardmode") == sys.argv[0] else sys.argv[0]
 
 
 def _scores(**scores: float | None) -> str:

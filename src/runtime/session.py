@@ -3,9 +3,11 @@
 import logging
 import os
 import secrets
+import signal
 import site
 import socket
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +49,11 @@ def ray_session(address: str | None = None) -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"ray(\.|$)")
         cluster = cluster_address(address)
+        on_terminate = signal.getsignal(signal.SIGTERM)
         with _embedded() if cluster is None else _joined(cluster):
+            # Ray's handler prints a native stack and aborts 3 s later, too soon to store a checkpoint.
+            if callable(on_terminate) and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_terminate)
             yield
 
 

@@ -21,6 +21,7 @@ NO_OUTSIDE_CALLS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_UR
 SQLITE_PREFIX = "sqlite:///"
 _PACKAGES = ("hardmode", "ray", "torch", "gymnasium", "mlflow", "numba", "numpy")
 _FLUSH_SECONDS = 5
+_TRAINING_KIND = {"mlflow.experimentKind": "custom_model_development"}  # else the UI opens on LLM traces
 
 
 def tracking_uri() -> str:
@@ -41,7 +42,7 @@ def open_store() -> Iterator["MlflowClient"]:
         with FileLock(f"{uri.removeprefix(SQLITE_PREFIX)}.lock") if is_sqlite else nullcontext():
             yield mlflow.MlflowClient(uri)
     except (mlflow.MlflowException, OSError) as error:
-        raise HardmodeError(f"MLflow store {uri}: {error} (set MLFLOW_TRACKING_URI to use another store).") from error
+        raise HardmodeError(f"MLflow: {error} (set MLFLOW_TRACKING_URI to use another store).") from error
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -58,7 +59,9 @@ class Run:
     def __init__(self, experiment: str, name: str, settings: Mapping[str, Any]) -> None:
         with open_store() as client:
             found = client.get_experiment_by_name(experiment)
-            self.experiment_id: str = found.experiment_id if found else client.create_experiment(experiment)
+            self.experiment_id: str = (
+                found.experiment_id if found else client.create_experiment(experiment, tags=_TRAINING_KIND)
+            )
             versions = {f"version.{package}": version(package) for package in _PACKAGES}
             tags = {**versions, "version.python": platform.python_version()}
             self.id: str = client.create_run(self.experiment_id, run_name=name, tags=tags).info.run_id

@@ -9,15 +9,29 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 
 from .errors import HardmodeError
-from .tracking import NO_OUTSIDE_CALLS, SQLITE_PREFIX
+from .tracking import NO_OUTSIDE_CALLS, SQLITE_PREFIX, tracking_uri
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
 _SMALL_SERVER = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
+
+
+def remote_ui() -> str | None:
+    """The tracking server's own UI, without any credential in its address, if runs go to a server."""
+    parts = urlsplit(tracking_uri())
+    if parts.scheme not in ("http", "https"):
+        return None
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
+
+
+def page(server: str, path: str = "") -> str:
+    """A link below the list of experiments, in the UI's view for model training."""
+    return f"{server}/#/experiments{path}?workflowType=machine_learning"
 
 
 @contextmanager

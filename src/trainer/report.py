@@ -18,7 +18,7 @@ from .teacher import Teacher
 
 _CURVE_POINTS = 100
 _WATCHED_UPDATES = 5  # each of the first PPO updates is scored, because that is where a hand-over dips
-_PICTURED_CASES = 24
+_PICTURED_CASES = 15
 
 
 class Report:
@@ -88,8 +88,11 @@ class Report:
         if self._handover_step is not None:
             self._dip_scores.append(outcomes.score(DIP_EPISODES))
         self._history.append((self._steps, self.score, self.hard_score))
-        scores = {"score": self.score, "hard_score": self.hard_score, "teacher_score": self.teacher_score}
-        self._run.log_metrics(scores, self._steps)
+        # The UI sorts groups of charts by prefix, so this one comes first.
+        self._run.log_metrics({f"eval/{name}": value for name, value in self._scores().items()}, self._steps)
+
+    def _scores(self) -> dict[str, float | None]:
+        return {"score": self.score, "hard_score": self.hard_score, "teacher_score": self.teacher_score}
 
     def save_checkpoint(self, algorithm: Any) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -101,7 +104,7 @@ class Report:
         dip = None
         if self._dip_scores:
             dip = handover_dip(self._evaluator.random_score(), self._dip_scores[0], self._dip_scores[1:])
-        self._run.log_metrics({"handover_dip": dip}, self._steps)
+        self._run.log_metrics(self._scores() | {"handover_dip": dip}, self._steps)
         self._run.client.log_figure(self._run.id, self._score_figure(), "scores.png")
         return dip
 
