@@ -12,6 +12,7 @@ warm_start:
   teacher: hardmode.trainer.games.dungeon:shortest_path_bot
   max_steps: 65_536  # the bot sees the whole level and the agent does not, so more cloning adds nothing
   epochs: 6
+  good_return: 0.5  # a clone that solves fewer levels than this, and stalls, is loosened
 
 ppo:
   envs: 256

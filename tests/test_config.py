@@ -72,7 +72,7 @@ def test_bad_files_are_named(content, message, tmp_path):
 @pytest.mark.parametrize("steps", [1, 700, 2561, 100_000, 5_000_000])
 def test_at_least_half_of_a_run_is_ppo_and_it_ends_just_past_its_steps(steps):
     config = load_config("dungeon", {"steps": steps, "warm_start.share": 0.5})
-    schedule, played, cloned = Schedule(config, None), 0, 0
+    schedule, played, cloned = Schedule(config, None, True), 0, 0
     while played < steps:
         length = schedule.rollout_length(played) * config.ppo.envs
         cloned += length * schedule.is_cloning(played)

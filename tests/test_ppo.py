@@ -64,6 +64,14 @@ def test_distributions_agree_with_torchs():
         torch.testing.assert_close(ours.mean_entropy(), theirs.entropy().mean())
 
 
+def test_fused_adam_divides_gradients_by_grad_scale_as_our_clipping_assumes():
+    parameter = torch.nn.Parameter(torch.zeros(1))
+    optimiser = torch.optim.Adam([parameter], betas=(0.0, 0.0), fused=True)
+    parameter.grad, optimiser.grad_scale = torch.tensor([8.0]), torch.tensor(4.0)
+    optimiser.step()
+    assert optimiser.state[parameter]["exp_avg"].item() == 2
+
+
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_discrete_actions_are_learnt_and_masks_obeyed(precision):
     assert trained_score(toy("Masked", precision=precision)) == 1
@@ -102,8 +110,14 @@ def test_noise_widens_under_a_poor_bot_only_and_both_end_well(bot, widened):
         while algorithm.steps < config.steps:
             algorithm.train()
             noise.append(algorithm.current_policy().module.log_std.exp().item())
-        assert (max(noise) > 0.5) == widened
+        assert (max(noise) > 1.1 * config.warm_start.std) == widened
         assert score(config, algorithm.current_policy()) > -0.5
+
+
+@pytest.mark.parametrize(("good_return", "escapes"), [(0.9, True), (-1, False)])
+def test_a_confidently_wrong_clone_is_stuck_unless_it_is_loosened(good_return, escapes):
+    settings = {"warm_start.teacher": "toy_games:always_wrong", "warm_start.good_return": good_return}
+    assert (trained_score(toy("Masked", **settings)) == 1) == escapes
 
 
 @pytest.mark.parametrize("runners", [0, 2])

@@ -76,6 +76,10 @@ def reads_the_game(observation, env):
     return 10 + env.unwrapped.number
 
 
+def always_wrong(observation):
+    return 10 + (observation + 2) % 4
+
+
 def east_or_west(observation, env):
     return 0 if env.cells[1, 0] > env.position[0] else 2
 

@@ -49,7 +49,8 @@ class WarmStartConfig(Settings):
         default=8, ge=1, description="PPO updates in which the pull fades and the rate rises."
     )
     good_return: Real | None = Field(
-        default=None, description="Return above which the noise stays low; by default the game's `reward_threshold`."
+        default=None,
+        description="Return above which a clone is not loosened; by default the game's `reward_threshold`.",
     )
 
 

@@ -11,6 +11,7 @@ from .ppo.rollout import Lesson, Samples, count_rows, join_samples
 _MIN_CLONING_ROUNDS = 8
 _MEMORY_ROWS = 32_768
 _JUDGED_EPISODES = 16
+_LOOSEST_OUTPUT_SCALE = 0.1
 _PACE_WITHOUT_TARGET = 0.25  # with no good return to compare with, a stall may be the optimum
 
 
@@ -18,11 +19,13 @@ class Schedule:
     """Says how to play and how to learn, given the steps played so far.
 
     The hand-over starts gently, so that a good clone does not dip: little noise, a low rate, a pull towards the
-    bot. The rate and the pull always reach the values of a run from scratch. The noise does so only while the
-    return is stalled short of a good one: it frees a poor clone, and harms a good one.
+    bot. The rate and the pull always reach the values of a run from scratch. The clone is *loosened* (more noise,
+    weaker preferences) only while its return is stalled short of a good one: that frees a poor clone from the bot's
+    local optimum, and would harm a good one.
     """
 
-    def __init__(self, config: TrainConfig, solved_return: float | None) -> None:
+    def __init__(self, config: TrainConfig, solved_return: float | None, is_discrete: bool) -> None:
+        self._is_discrete = is_discrete
         self._config = config
         settings = config.warm_start
         allowed = min(int(settings.share * config.steps), settings.max_steps or config.steps) if settings.enabled else 0
@@ -30,8 +33,9 @@ class Schedule:
         self._good_return = solved_return if settings.good_return is None else settings.good_return
         self._memory: list[Samples] = []
         self._recent_returns = np.empty(0)
-        self._widening = 0.0  # 0 is the clone's noise, 1 that of a run from scratch
-        self._min_std = 0.0
+        self._loosened = 0.0  # 0 is the clone as it was made, 1 as loose as it gets
+        self._loosening = 0.0  # how much of that is due at the next update
+        self._distrust = 0.0
 
     def is_cloning(self, steps: int) -> bool:
         return steps < self.handover_step
@@ -67,40 +71,58 @@ class Schedule:
             learning_rate=rate * done,
             epochs=ppo.epochs,
             pull=settings.pull * (1 - done),
-            min_std=self._min_std,
+            min_std=settings.std * (ppo.std / settings.std) ** self._loosened if self._loosening else 0,
+            output_scale=_LOOSEST_OUTPUT_SCALE ** (self._loosening * self._distrust),
             fresh_optimiser=updates == 0,  # Adam's scales were those of another loss
         )
 
     def observe(self, steps: int, returns: Array) -> None:
-        """Take in the returns of the episodes that ended by `steps`, and widen the noise if they call for it."""
-        settings = self._config.warm_start
-        self._recent_returns = np.concatenate([self._recent_returns, returns])[-2 * _JUDGED_EPISODES :]
-        self._min_std = 0
+        """Take in the returns of the episodes that ended by `steps`, and loosen the clone if they call for it."""
+        settings, window = self._config.warm_start, max(_JUDGED_EPISODES, len(returns))
+        self._recent_returns = np.concatenate([self._recent_returns, returns])[-2 * window :]
+        self._loosening = 0
         if self.is_cloning(steps):
             return
         self._memory = []
-        if settings.enabled and self._widening < 1 and self._is_stalled():
+        if self.handover_step and self._is_stalled(self._recent_returns[:-window], self._recent_returns[-window:]):
+            if not self._loosened:
+                self._distrust = self._judge(float(self._recent_returns[-window:].mean()))
             pace = _PACE_WITHOUT_TARGET if self._good_return is None else 1
-            self._widening = min(1, self._widening + pace / settings.handover_updates)
-            self._min_std = settings.std * (self._config.ppo.std / settings.std) ** self._widening
+            self._loosening = min(1 - self._loosened, pace / settings.handover_updates)
+            self._loosened += self._loosening
 
-    def _is_stalled(self) -> bool:
-        earlier, latest = self._recent_returns[:-_JUDGED_EPISODES], self._recent_returns[-_JUDGED_EPISODES:]
+    def _judge(self, clone_return: float) -> float:
+        """How far to shrink the actor's outputs, from 0 to 1.
+
+        Smaller logits keep the greedy action. Smaller means do not, so they shrink by the clone's known shortfall.
+        """
+        if self._is_discrete:
+            return 1
+        if self._good_return is None:
+            return 0
+        return (self._good_return - clone_return) / (abs(self._good_return) + abs(clone_return))
+
+    def _is_stalled(self, earlier: Array, latest: Array) -> bool:
         if len(latest) < _JUDGED_EPISODES or (self._good_return is not None and latest.mean() >= self._good_return):
             return False
-        noise = 2 * latest.std() / np.sqrt(_JUDGED_EPISODES)
+        noise = 2 * latest.std() / np.sqrt(len(latest))
         return len(earlier) < _JUDGED_EPISODES or bool(latest.mean() <= earlier.mean() + noise)
 
-    def examples(self, fresh: Samples, rng: np.random.Generator) -> Samples:
-        """Remember a round of cloning, and return what to study now: rows drawn from all the recent rounds."""
+    def examples(self, fresh: Samples, rng: np.random.Generator) -> tuple[Samples, int]:
+        """Remember a round of cloning. Return rows drawn from all the recent rounds, and the passes to make."""
         kept = max(_MEMORY_ROWS, count_rows(fresh))
         memory = {key: column[-kept:] for key, column in join_samples([*self._memory, fresh]).items()}
         self._memory = [memory]
-        rows = rng.integers(count_rows(memory), size=count_rows(fresh) * self._config.warm_start.epochs)
-        return {key: column[rows] for key, column in memory.items()}
+        to_study = count_rows(fresh) * self._config.warm_start.epochs
+        passes = -(-to_study // count_rows(memory))
+        rows = rng.choice(count_rows(memory), to_study // passes, replace=False)
+        return {key: column[rows] for key, column in memory.items()}, passes
 
     def get_state(self) -> dict[str, Any]:
-        return {name: getattr(self, f"_{name}") for name in ("memory", "recent_returns", "widening", "min_std")}
+        return {
+            name: getattr(self, f"_{name}")
+            for name in ("memory", "recent_returns", "loosened", "loosening", "distrust")
+        }
 
     def set_state(self, state: dict[str, Any]) -> None:
         for name in self.get_state():

@@ -68,7 +68,7 @@ class HardmodePPO(Trainer, Algorithm):
             for iteration in range(LEAD):
                 self._supply.request(self._curriculum.request(iteration))
         super().setup(config)
-        self.schedule = Schedule(self.settings, self.env_runner.solved_return)
+        self.schedule = Schedule(self.settings, self.env_runner.solved_return, self.env_runner.module.is_discrete)
 
     @property
     def is_cloning(self) -> bool:
@@ -133,7 +133,8 @@ class HardmodePPO(Trainer, Algorithm):
             advantages = samples[Columns.ADVANTAGES]
             samples[Columns.ADVANTAGES] = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         else:
-            samples = self.schedule.examples(samples, np.random.default_rng(self._seed(Purpose.MEMORY)))
+            samples, passes = self.schedule.examples(samples, np.random.default_rng(self._seed(Purpose.MEMORY)))
+            lesson = replace(lesson, epochs=passes)
         rows = count_rows(samples)
         results = self.learner_group.update(
             batch=MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(samples)}, rows),

@@ -1,6 +1,5 @@
 """The learner: one loss for cloning and for PPO, on whole arrays."""
 
-from math import log
 from typing import Any
 
 import numpy as np
@@ -90,8 +89,7 @@ class ArrayLearner(TorchLearner):
             order = torch.from_numpy(rng.permutation(len(samples))).to(self._device)
             for rows in order.tensor_split(minibatches):
                 self._descend({key: column.index_select(0, rows) for key, column in columns.items()}, optimizer)
-        if lesson.min_std and not module.is_discrete:
-            module.log_std.data.clamp_(min=log(lesson.min_std))
+        module.loosen(lesson.min_std, lesson.output_scale)
 
         terms = {name: term.detach() for name, term in self._last_terms.items()}
         if (log_ratio := terms.pop("log_ratio", None)) is not None:

@@ -50,6 +50,10 @@ class _Network(nn.Module):
         pieces = weights.split_with_sizes(self._sizes)
         return [(pieces[2 * index].view(shape), pieces[2 * index + 1]) for index, shape in enumerate(self._shapes)]
 
+    def scale_outputs(self, factor: float) -> None:
+        for parameter in self.layers(self.weights.data)[-1]:
+            parameter *= factor
+
     def forward(self, values: Tensor) -> Tensor:
         return _through(self.layers(self.weights.to(values.dtype)), values)
 
@@ -100,9 +104,14 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
     @torch.no_grad()
     def rescale_values(self, scale: float) -> None:
         """Change the critic's unit without changing its predictions."""
-        for parameter in self.critic.layers(self.critic.weights.data)[-1]:
-            parameter *= self.value_scale / scale
+        self.critic.scale_outputs(float(self.value_scale) / scale)
         self.value_scale.fill_(scale)
+
+    def loosen(self, min_std: float, output_scale: float) -> None:
+        """Explore more: shrink the logits or the mean actions, and raise the noise on continuous actions."""
+        self.actor.scale_outputs(output_scale)
+        if min_std and not self.is_discrete:
+            self.log_std.data.clamp_(min=log(min_std))
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         outputs = self.actor(batch[Columns.OBS].to(self.dtype))

@@ -58,4 +58,5 @@ class Lesson:
     reinforce: bool = True  # False while cloning
     pull: float = 0  # weight of the imitation loss
     min_std: float = 0  # floor on the noise of continuous actions
+    output_scale: float = 1  # below 1, moves the actor towards having no preference
     fresh_optimiser: bool = False
