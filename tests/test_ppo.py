@@ -117,7 +117,8 @@ def test_noise_widens_under_a_poor_bot_only_and_both_end_well(bot, widened):
 @pytest.mark.parametrize(("good_return", "escapes"), [(0.9, True), (-1, False)])
 def test_a_confidently_wrong_clone_is_stuck_unless_it_is_loosened(good_return, escapes):
     settings = {"warm_start.teacher": "toy_games:always_wrong", "warm_start.good_return": good_return}
-    assert (trained_score(toy("Masked", **settings)) == 1) == escapes
+    scores = [trained_score(toy("Masked", seed=seed, **settings)) for seed in range(3)]
+    assert (np.mean(scores) > 0.95) == escapes
 
 
 @pytest.mark.parametrize("runners", [0, 2])

@@ -65,7 +65,7 @@ class PPOConfig(Settings):
     gae_lambda: Real = Field(default=0.95, ge=0, le=1, description="λ of generalised advantage estimation.")
     clip: Real = Field(default=0.2, gt=0, description="Limit on the change of an action's probability ratio.")
     entropy: Real = Field(default=0, ge=0, description="Weight of the entropy bonus.")
-    std: Real = Field(default=1, gt=0, description="First noise on continuous actions, which span -1 to 1.")
+    std: Real = Field(default=0.6, gt=0, description="First noise on continuous actions, which span -1 to 1.")
     hidden: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
         default=(64, 64), max_length=16, description="Layer widths of the actor, and of the critic."
     )

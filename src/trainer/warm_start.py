@@ -70,7 +70,7 @@ class Schedule:
         return Lesson(
             learning_rate=rate * done,
             epochs=ppo.epochs,
-            pull=settings.pull * (1 - done),
+            pull=0 if self._loosened else settings.pull * (1 - done),
             min_std=settings.std * (ppo.std / settings.std) ** self._loosened if self._loosening else 0,
             output_scale=_LOOSEST_OUTPUT_SCALE ** (self._loosening * self._distrust),
             fresh_optimiser=updates == 0,  # Adam's scales were those of another loss

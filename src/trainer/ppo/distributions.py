@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 _IMITATION_STD = 0.2  # fixed, so that cloning leaves the exploration noise alone
+_LABEL_SMOOTHING = 0.02  # a clone that is certain never tries what the bot would not
+_MASKED_BELOW = -1e6
 
 
 class Categorical:
@@ -20,8 +22,8 @@ class Categorical:
         return (self._log_probabilities.exp() * self._log_probabilities).sum() / -self._log_probabilities.shape[1]
 
     def imitation_loss(self, actions: Tensor) -> Tensor:
-        # The floor keeps a bot's masked action, which cannot be imitated, from swamping the rest.
-        return -self.log_probability(actions).clamp(min=-30).mean()
+        surprises = -self._log_probabilities * (self._log_probabilities > _MASKED_BELOW)
+        return torch.lerp(surprises.gather(0, actions[None]).mean(), surprises.mean(), _LABEL_SMOOTHING)
 
 
 class Gaussian:
