@@ -72,9 +72,16 @@ def test_lander_is_solved_without_a_dip():
 
 
 def test_a_gymnasium_game_needs_nothing_but_its_id():
-    result = train({"game": {"id": "CartPole-v1"}, "steps": 30_000, "evaluation": {"points": 1}})
+    result = train("CartPole-v1", {"steps": 30_000, "evaluation": {"points": 1}})
     assert result.score > 195
     assert (result.teacher_score, result.handover_dip) == (None, None)
+
+
+def test_stock_ppo_is_logged_and_stored_like_ours_on_a_game_with_discrete_observations(store):
+    result = train("FrozenLake-v1", ["algorithm=stock", "steps=4096"])
+    assert result.steps == 4096
+    assert store.get_run(result.run_id).data.metrics["score"] == result.score
+    assert load_policy(result.run_id).act(np.eye(16)).shape == (16,)
 
 
 def test_an_unbatched_bot_can_read_the_compiled_game():

@@ -12,7 +12,7 @@ from .ui import DEFAULT_PORT
 
 
 def train(
-    config: Annotated[str, typer.Argument(help="A YAML file, or a bundled job: dungeon, lander.")],
+    config: Annotated[str, typer.Argument(help="A YAML file, a Gymnasium id, or a bundled job: dungeon, lander.")],
     overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as steps=1e6.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same as seed=N.")] = None,
     address: Address = None,

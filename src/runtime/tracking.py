@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 NO_OUTSIDE_CALLS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+_QUIET = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 SQLITE_PREFIX = "sqlite:///"
 _PACKAGES = ("hardmode", "ray", "torch", "gymnasium", "mlflow", "numba", "numpy")
 _FLUSH_SECONDS = 5
@@ -31,7 +32,7 @@ def tracking_uri() -> str:
 @contextmanager
 def open_store() -> Iterator["MlflowClient"]:
     """Yield a client. While the block runs no other job sets up a SQLite store: two that do so at once crash."""
-    for name, value in {**NO_OUTSIDE_CALLS, "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}.items():
+    for name, value in (NO_OUTSIDE_CALLS | _QUIET).items():
         os.environ.setdefault(name, value)
     import mlflow
 

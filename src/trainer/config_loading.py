@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
+import gymnasium
 import yaml
 from pydantic import ValidationError
 
@@ -39,7 +40,7 @@ class _StrictLoader(yaml.SafeLoader):
 
 
 def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, Any] = ()) -> TrainConfig:
-    """`source` is a YAML file, a bundled job's name or a mapping. `overrides` are KEY=VALUE texts, or a mapping."""
+    """`source` is a YAML file, a bundled job, a Gymnasium id or a mapping. `overrides` are KEY=VALUE texts, or a mapping."""
     given = _dotted(_read_source(source))
     given |= _dotted(overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)))
     if isinstance(given.get("game"), str):
@@ -94,14 +95,14 @@ def _read_source(source: ConfigSource) -> Mapping[str, Any]:
         return source.model_dump()
     if isinstance(source, Mapping):
         return source
-    if source in BUNDLED:
+    if source in BUNDLED or source in gymnasium.registry:
         return {"game.id": source}
     try:
         with Path(source).open("rb") as file:
             content = yaml.load(file, _StrictLoader)
     except OSError as error:
         raise HardmodeError(
-            f"Cannot read config '{source}': {error.strerror}. Name a YAML file or a bundled job "
+            f"Cannot read config '{source}': {error.strerror}. Name a YAML file, a Gymnasium id or a bundled job "
             f"({', '.join(sorted(BUNDLED))}).{suggest(str(source), BUNDLED)}"
         ) from None
     except yaml.YAMLError as error:

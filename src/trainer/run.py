@@ -31,7 +31,7 @@ def train(
 ) -> TrainResult:
     """Train an agent and log the run to MLflow.
 
-    `config` is a YAML file, a bundled job's name or a mapping; `overrides` are KEY=VALUE texts, or a mapping.
+    `config` is a YAML file, a bundled job, a Gymnasium id or a mapping; `overrides` are KEY=VALUE texts, or a mapping.
     Ray is embedded, unless a session is open or `address` or RAY_ADDRESS names a cluster.
     `on_progress` is called after every update. A run that is interrupted or fails keeps a checkpoint.
     """

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import torch
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import DtypeObservation, FlattenObservation
@@ -36,7 +37,7 @@ def _make_games(game: GameConfig, context: dict[str, Any]) -> AnyVectorEnv:
     space = env.single_observation_space
     if isinstance(space, gym.spaces.Box) and len(space.shape) == 1 and space.dtype == "float32":
         return env
-    return DtypeObservation(FlattenObservation(env), "float32")
+    return DtypeObservation(FlattenObservation(env), np.float32)
 
 
 def stock_config(settings: TrainConfig) -> PPOConfig:
