@@ -27,6 +27,7 @@ THROUGHPUT_SETTINGS = {
 }
 RACE_SETTINGS = {
     "hardmode": [[]],
+    "hardmode_tuned": [["threads=2"], ["threads=2", "curriculum.kind=uniform"], ["curriculum.kind=uniform"]],
     "sb3": [["threads=2"], ["threads=2", "ppo.action_masks=false"], ["threads=1"]],
 }
 
@@ -80,7 +81,7 @@ def race(peer, overrides):
             raise Reached
 
     try:
-        if peer == "hardmode":
+        if peer != "sb3":
             from hardmode.trainer import train
 
             points = {"evaluation.points": config.steps // SCORE_EVERY}
@@ -130,10 +131,15 @@ def compare(job, settings, common, trial, cost, seeds, store):
     }
 
 
+def ratio(first, second):
+    return first["median"] and second["median"] and round(first["median"] / second["median"], 2)
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--seeds", type=int, default=3)
     arguments.add_argument("--steps", type=int, default=800_000, help="of each throughput run")
+    arguments.add_argument("--only", choices=["throughput", "race"])
     arguments.add_argument("--one", nargs="+", help="one measurement in this process: JOB PEER [KEY=VALUE...]")
     arguments = arguments.parse_args()
     if arguments.one:
@@ -142,22 +148,21 @@ def main():
         return
     from hardmode.trainer.precision import cpu_has_bf16
 
+    ratios, results = {}, {"cpu": {"bf16": cpu_has_bf16()}}
     with tempfile.TemporaryDirectory() as store:
         steps, seeds = [f"steps={arguments.steps}"], arguments.seeds
-        speed = compare(
-            "throughput", THROUGHPUT_SETTINGS, steps, ["steps=120000"], lambda run: -run["rate"], seeds, store
-        )
-        wall = compare("race", RACE_SETTINGS, [], [], lambda run: run["seconds"] or sys.maxsize, seeds, store)
-    ratios = {peer: speed["hardmode"]["rate"]["median"] / speed[peer]["rate"]["median"] for peer in ("rllib", "sb3")}
-    ours, theirs = (wall[peer]["seconds"]["median"] for peer in ("hardmode", "sb3"))
-    results = {
-        "ratios": {name: round(ratio, 2) for name, ratio in ratios.items()}
-        | {"sb3_time_to_0.9": ours and theirs and round(theirs / ours, 2)},
-        "throughput": speed,
-        "time_to_0.9": wall,
-        "cpu": {"bf16": cpu_has_bf16()},
-    }
-    show(results, arguments.json)
+        if arguments.only != "race":
+            speed = results["throughput"] = compare(
+                "throughput", THROUGHPUT_SETTINGS, steps, ["steps=120000"], lambda run: -run["rate"], seeds, store
+            )
+            ratios |= {peer: ratio(speed["hardmode"]["rate"], speed[peer]["rate"]) for peer in ("rllib", "sb3")}
+        if arguments.only != "throughput":
+            wall = results["time_to_0.9"] = compare(
+                "race", RACE_SETTINGS, [], [], lambda run: run["seconds"] or sys.maxsize, seeds, store
+            )
+            for peer, name in (("hardmode", "sb3_time_to_0.9"), ("hardmode_tuned", "sb3_time_to_0.9_tuned")):
+                ratios[name] = ratio(wall["sb3"]["seconds"], wall[peer]["seconds"])
+    show({"ratios": ratios} | results, arguments.json)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ class _StrictLoader(yaml.SafeLoader):
 
 
 def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, Any] = ()) -> TrainConfig:
-    """`source` is a YAML file, a bundled job, a Gymnasium id or a mapping. `overrides` are KEY=VALUE texts, or a mapping."""
+    """`source` is a YAML file, a bundled job, a Gymnasium id or a mapping; `overrides` are as for `train`."""
     given = _dotted(_read_source(source))
     given |= _dotted(overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)))
     if isinstance(given.get("game"), str):
