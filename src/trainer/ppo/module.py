@@ -16,7 +16,7 @@ from ...samplers.compiled import Array
 from ..config import TrainConfig
 
 ACTION_MASK = "action_mask"
-SCALED_VALUES = "scaled_values"
+SCALED_VALUES = Columns.EMBEDDINGS  # stock PPO hands this output to `compute_values`, which saves it a pass
 _FORBIDDEN_LOGIT = -1e9  # finite, so that 0 × log 0 stays 0 in the entropy
 
 
@@ -98,7 +98,7 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
         return action_inputs
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> Tensor:
-        values: Tensor = self.critic(batch[Columns.OBS].to(self.dtype))
+        values: Tensor = self.critic(batch[Columns.OBS].to(self.dtype)) if embeddings is None else embeddings
         return values.squeeze(1) * self.value_scale
 
     @torch.no_grad()

@@ -21,7 +21,7 @@ from ..teacher import Teacher
 from .advantages import estimate_advantages
 from .distributions import distribution
 from .module import ACTION_MASK, ActorCritic, pack_observations
-from .rollout import TEACHER_ACTIONS, Episodes, Rollout, RolloutPlan, Samples
+from .rollout import TEACHER_ACTIONS, Episodes, Rollout, RolloutPlan, Samples, join_samples
 
 _ROWS_IN_CACHE = 1024
 
@@ -145,7 +145,7 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         return choice
 
     def _columns(self, choices: list[Samples]) -> Samples:
-        columns = {key: np.concatenate([choice[key] for choice in choices]) for key in choices[0]}
+        columns = join_samples(choices)
         policy = distribution(torch.from_numpy(columns.pop(Columns.ACTION_DIST_INPUTS)), self.module.is_discrete)
         columns[Columns.ACTION_LOGP] = policy.log_probability(torch.from_numpy(columns[Columns.ACTIONS])).numpy()
         return columns
