@@ -28,8 +28,8 @@ def polyominoes(
     """Draw uniform fixed polyominoes, and report how well the chains mixed."""
     import orjson
 
+    from ..runtime.arrays import Array
     from ..runtime.files import staged
-    from ..samplers.compiled import Array
     from ..samplers.pictures import contact_sheet
     from ..samplers.polyominoes import diagnose, plan_chains
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import Array, inlined
+from ..runtime.arrays import Array
+from .compiled import inlined
 
 MAX_SIZE = 20_000
 PADDING = -1  # fills the rows past a shape's last cell, where shapes of several sizes share an array

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from .board import STEP_X, STEP_Y, Board, contacts, label_at, position, put, smaller_side, write
-from .compiled import Array, Stream, below, inlined
+from .compiled import Stream, below, inlined
 
 _TRUNK, _BRANCH = 1, -1  # the sign of each piece's grid entries
 _CELLS_PER_ATTEMPT = 6  # larger branches cost more to find and fit less often, so they get more attempts

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from .compiled import Array
+from ..runtime.arrays import Array
 from .tilted import metropolis
 
 _STEPS_BETWEEN_DRAWS = 8

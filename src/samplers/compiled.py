@@ -7,7 +7,6 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
 Stream = NDArray[np.uint64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -5,7 +5,7 @@ Each is NaN when it cannot be told: under `MIN_DRAWS` draws per chain, or a stat
 
 import numpy as np
 
-from .compiled import Array
+from ..runtime.arrays import Array
 
 MIN_DRAWS = 8
 

@@ -10,9 +10,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from .board import PADDING, Board, clear, expand, label_at, load, new_board, new_stamps, position
-from .compiled import Array, inlined, kernel
+from .compiled import inlined, kernel
 from .pictures import GOAL_COLOUR, START_COLOUR, contact_sheet
 from .sweeps import advance, scramble, start_chains
 

@@ -4,8 +4,8 @@ from math import ceil, sqrt
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from .board import PADDING
-from .compiled import Array
 
 BACKGROUND = (24, 28, 38)
 FLOOR = (196, 204, 218)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError, require_whole
 from . import diagnostics
 from .board import MAX_SIZE, new_board
-from .compiled import Array
 from .sweeps import STATISTICS, advance, measure, start_chains
 from .tilted import LogWeight
 from .tilted_polyominoes import draw_tilted

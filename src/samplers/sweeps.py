@@ -6,10 +6,11 @@ are uniform over *labelled* shapes, so a shape's first two rows are a uniform pa
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from .board import PADDING, Board, clear, contacts, load, position, put, store
 from .branch_move import branch_move
 from .cell_moves import global_move, local_move
-from .compiled import Array, Stream, below, inlined, kernel, new_stream
+from .compiled import Stream, below, inlined, kernel, new_stream
 
 
 @inlined

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .compiled import Array
+from ..runtime.arrays import Array
 
 Proposal = Callable[[Array, np.random.Generator], Array]
 LogWeight = Callable[[Array], Array]

@@ -5,9 +5,9 @@ from math import ceil
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from .board import new_board
-from .compiled import Array
 from .diagnostics import effective_sample_size
 from .sweeps import measure, scramble, start_chains
 from .tilted import LogWeight, metropolis

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from ..samplers.cases import CaseRequest, CaseWeight
-from ..samplers.compiled import Array
 from .config import TrainConfig
 from .ppo.rollout import Episodes
 from .seeds import Purpose

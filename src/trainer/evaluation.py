@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..samplers.compiled import Array
+from ..runtime.arrays import Array
 from .config import DIP_EPISODES, TrainConfig
 from .games.batch import GameBatch
 from .games.catalog import find_game

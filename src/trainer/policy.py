@@ -9,10 +9,10 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from ..runtime.state_files import read_state
 from ..runtime.tracking import open_store
-from ..samplers.compiled import Array
 from .ppo.module import ActorCritic
 from .spaces import actions_from
 

@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import iterate
 
+from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
-from ..samplers.compiled import Array
 
 
 def observation_size(space: gym.Space[Any]) -> int:

@@ -11,7 +11,7 @@ from ..runtime.errors import HardmodeError
 from ..runtime.imports import load_callable
 
 if TYPE_CHECKING:
-    from ..samplers.compiled import Array
+    from ..runtime.arrays import Array
     from .games.batch import GameBatch
 
 Bot = TypeVar("Bot", bound=Callable[..., Any])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..samplers.compiled import Array
+from ..runtime.arrays import Array
 from .config import TrainConfig
 from .ppo.rollout import Lesson, Samples, count_rows, join_samples
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
+from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
-from ...samplers.compiled import Array
 from ..config import TrainConfig
 from ..spaces import DiscreteActions, actions_for, flatten_observations, observation_size
 from .catalog import find_game

@@ -9,10 +9,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from pydantic import Field, model_validator
 
+from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
 from ...samplers import pictures
 from ...samplers.board import PADDING, new_board
-from ...samplers.compiled import Array
 from ...samplers.levels import GOAL, LevelSpace, as_levels
 from ..config import Settings, Whole
 from ..config_loading import validate

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime.arrays import Array
 from ...samplers.board import PADDING, STEP_X, STEP_Y, Board, clear, load
-from ...samplers.compiled import Array, inlined, kernel
+from ...samplers.compiled import inlined, kernel
 from ...samplers.levels import GOAL, START, flood_from_goal
 
 WALL, FLOOR, VISITED = 0, 1, 2

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...samplers.compiled import Array, kernel
+from ...runtime.arrays import Array
+from ...samplers.compiled import kernel
 
 
 @kernel

@@ -14,9 +14,9 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME
 from ray.tune import Trainable
 
+from ...runtime.arrays import Array
 from ...samplers.actors import LEAD, CaseSupply
 from ...samplers.cases import CaseBatch
-from ...samplers.compiled import Array
 from ..config import TrainConfig
 from ..curriculum import Curriculum
 from ..games.catalog import find_game

@@ -12,7 +12,7 @@ from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor, nn
 
-from ...samplers.compiled import Array
+from ...runtime.arrays import Array
 from ..config import TrainConfig
 
 ACTION_MASK = "action_mask"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime.arrays import Array
 from ...samplers.cases import CaseBatch
-from ...samplers.compiled import Array
 
 TEACHER_ACTIONS = "teacher_actions"
 

@@ -11,9 +11,9 @@ from ray.rllib.env import INPUT_ENV_SPACES
 from ray.rllib.env.env_runner import EnvRunner
 from ray.rllib.utils.checkpoints import Checkpointable
 
+from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
 from ...samplers.cases import CaseBatch
-from ...samplers.compiled import Array
 from ..config import TrainConfig
 from ..games.batch import GameBatch
 from ..seeds import TRAINING_SEEDS
