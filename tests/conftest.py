@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,14 @@ def store(tmp_path_factory):
         with open_store() as client:
             pass
         yield client
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A user's folder and home, with none of the settings that would make Ray or MLflow quiet for us."""
+    for name in [name for name in os.environ if name.startswith(("RAY_", "MLFLOW_"))]:
+        monkeypatch.delenv(name)
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -4,12 +4,9 @@ import ipaddress
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
-import time
 import urllib.request
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +14,10 @@ import psutil
 import pytest
 from mlflow import MlflowClient
 from PIL import Image
+from processes import free_port, hardmode, listening_addresses, started, survivors
 
 from hardmode.samplers import sample_polyominoes
 
-COMMAND = str(Path(sys.executable).with_name("hardmode"))
 USERS_GAME = """
 import os, pathlib, gymnasium
 def make():
@@ -28,51 +25,6 @@ def make():
     pathlib.Path(f"home-{os.getpid()}.txt").write_text(str(pathlib.Path.home()))
     return gymnasium.make("CartPole-v1")
 """
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    """A user's folder and home, with none of the settings that would make Ray or MLflow quiet for us."""
-    for name in [name for name in os.environ if name.startswith(("RAY_", "MLFLOW_"))]:
-        monkeypatch.delenv(name)
-    (tmp_path / "home").mkdir()
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
-
-
-def hardmode(*arguments):
-    return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, timeout=300)
-
-
-@contextmanager
-def started(*arguments):
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # background jobs inherit "ignore"
-    with subprocess.Popen([COMMAND, *arguments], **options) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def listening_addresses(processes):
-    addresses = set()
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            addresses |= {link.laddr.ip for link in process.net_connections() if link.status == psutil.CONN_LISTEN}
-    return {ipaddress.ip_address(address.removeprefix("::ffff:")) for address in addresses}
-
-
-def survivors(processes):
-    def is_alive(process):
-        with suppress(psutil.NoSuchProcess):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
-    deadline = time.monotonic() + 5
-    while (alive := list(filter(is_alive, processes))) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return alive
 
 
 def test_help_loads_nothing_heavy():
@@ -123,8 +75,7 @@ def test_a_users_game_trains_on_a_runner_and_shows_in_the_ui(folder):
     assert [path.read_text() for path in folder.glob("home-*.txt")] == [str(folder / "home")] * 2
     assert not {".ray", "ray_results"} & {path.name for path in (folder / "home").iterdir()}
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with started("ui", "--port", str(port), "--json") as ui:
         url = json.loads(ui.stdout.readline())["url"]
         with urllib.request.urlopen(f"{url}/api/2.0/mlflow/runs/get?run_id={summary['run_id']}", timeout=60) as reply:

@@ -2,10 +2,17 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import HardmodeError
+
+
+def _folder_beside(target: Path) -> "tempfile.TemporaryDirectory[str]":
+    try:
+        return tempfile.TemporaryDirectory(prefix=".hardmode-", dir=target.resolve().parent)
+    except OSError as error:
+        raise HardmodeError(f"Cannot write {target}: {error.strerror}. Name a folder that you can write to.") from error
 
 
 @contextmanager
@@ -13,12 +20,24 @@ def staged(target: Path) -> Iterator[Path]:
     """Yield a path to write to, and move it over `target` if the block ends well."""
     if target.exists() and not target.is_file():
         raise HardmodeError(f"Cannot write {target}: it is not a regular file. Name a file.")
-    destination = target.resolve()
-    try:
-        folder = tempfile.TemporaryDirectory(prefix=".hardmode-", dir=destination.parent)
-    except OSError as error:
-        raise HardmodeError(f"Cannot write {target}: {error.strerror}. Name a folder that you can write to.") from error
-    with folder:
-        draft = Path(folder.name, target.name)
+    with _folder_beside(target) as folder:
+        draft = Path(folder, target.name)
         yield draft
-        draft.replace(destination)
+        draft.replace(target.resolve())
+
+
+@contextmanager
+def staged_folder(target: Path, marker: str) -> Iterator[Path]:
+    """Yield a folder to fill, and move its files into `target` if the block ends well.
+
+    A `target` with content must hold the file `marker`, as an earlier output does. Its other files stay.
+    """
+    if target.exists() and not (target.is_dir() and (not any(target.iterdir()) or (target / marker).is_file())):
+        raise HardmodeError(f"Cannot write {target}: it holds something else. Name a new or empty folder.")
+    with suppress(OSError):  # `_folder_beside` words the failure
+        target.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with _folder_beside(target) as folder:
+        yield Path(folder)
+        target.mkdir(exist_ok=True)
+        for file in list(Path(folder).iterdir()):
+            file.replace(target / file.name)

@@ -1,12 +1,24 @@
-"""Users' code, named as `module:callable`."""
+"""Late imports: users' code named as `module:callable`, and our own heavy modules."""
 
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
 from .errors import HardmodeError
+
+
+def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which imports each name from its module on first use."""
+
+    def find(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f".{modules[name]}", package), name)
+
+    return find
 
 
 def load_callable(reference: str, key: str) -> Callable[..., Any]:

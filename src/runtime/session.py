@@ -9,7 +9,7 @@ import socket
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,8 +38,8 @@ def cluster_address(address: str | None) -> str | None:
 
 
 @contextmanager
-def ray_session(address: str | None = None) -> Iterator[None]:
-    """Use the session that is already open, or open one and leave no process behind."""
+def ray_session(address: str | None = None, variables: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Use the session that is already open, or open one with `variables` in its workers and leave nothing behind."""
     import ray
 
     if ray.is_initialized():
@@ -50,7 +50,7 @@ def ray_session(address: str | None = None) -> Iterator[None]:
         warnings.filterwarnings("ignore", module=r"ray(\.|$)")
         cluster = cluster_address(address)
         on_terminate = signal.getsignal(signal.SIGTERM)
-        with _embedded() if cluster is None else _joined(cluster):
+        with _embedded(variables or {}) if cluster is None else _joined(cluster, variables or {}):
             # Ray's handler prints a native stack and aborts 3 s later, too soon to store a checkpoint.
             if callable(on_terminate) and threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGTERM, on_terminate)
@@ -72,14 +72,14 @@ def _environment(**variables: str) -> Iterator[None]:
 
 
 @contextmanager
-def _embedded() -> Iterator[None]:
+def _embedded(variables: Mapping[str, str]) -> Iterator[None]:
     import ray
     from ray._private import ray_constants
 
     with tempfile.TemporaryDirectory(prefix="hardmode-ray-") as private_home:
         # Ray's head asks the cloud metadata address for its provider unless this file is in its home.
         Path(private_home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-        worker_settings = {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+        worker_settings = {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": socket.if_indextoname(1), **variables}
         head_settings = _environment(
             HOME=private_home,
             PYTHONUSERBASE=site.getuserbase(),
@@ -107,14 +107,15 @@ def _embedded() -> Iterator[None]:
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[None]:
+def _joined(address: str, variables: Mapping[str, str]) -> Iterator[None]:
     import ray
 
     try:
         if address != "auto":  # Ray itself would retry a dead address for minutes
             parts = urlsplit(address if "://" in address else f"//{address}")
             socket.create_connection((parts.hostname, parts.port or 0), timeout=5).close()
-        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+        environment = {"env_vars": dict(variables)} if variables else None
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False, runtime_env=environment)
     except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise HardmodeError(
             f"Cannot join a Ray cluster at '{address}': {error}. "
@@ -124,6 +125,13 @@ def _joined(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def require_free_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise HardmodeError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another.") from error
 
 
 def require_capacity(resource: str, needed: float, purpose: str, address: str | None = None) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import platform
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 NO_OUTSIDE_CALLS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 _QUIET = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 SQLITE_PREFIX = "sqlite:///"
-_PACKAGES = ("hardmode", "ray", "torch", "gymnasium", "mlflow", "numba", "numpy")
+MODEL_ARTIFACT = "model"
+_PACKAGES = ("hardmode", "ray", "torch", "gymnasium", "mlflow", "numba", "numpy", "shap")
 _FLUSH_SECONDS = 5
 _TRAINING_KIND = {"mlflow.experimentKind": "custom_model_development"}  # else the UI opens on LLM traces
 
@@ -93,3 +95,23 @@ class Run:
         self._flush()
         status = "FINISHED" if kind is None else "FAILED" if issubclass(kind, Exception) else "KILLED"
         self.client.set_terminated(self.id, status)
+
+
+@contextmanager
+def local_copy(source: str) -> Iterator[Path]:
+    """Yield a path as it is, or the downloaded files of a `runs:/` or `models:/` URI."""
+    if not source.startswith(("runs:/", "models:/")):
+        if not Path(source).exists():
+            raise HardmodeError(f"There is no {source}. Name a model file or folder, or a runs:/ or models:/ URI.")
+        yield Path(source)
+        return
+    if source.startswith("runs:/") and source.strip("/").count("/") == 1:
+        source = f"{source.rstrip('/')}/{MODEL_ARTIFACT}"
+    with tempfile.TemporaryDirectory() as folder:
+        with open_store():
+            from mlflow.artifacts import download_artifacts
+
+            uri = tracking_uri()
+            registry = os.environ.get("MLFLOW_REGISTRY_URI", uri)
+            downloaded = download_artifacts(source, dst_path=folder, tracking_uri=uri, registry_uri=registry)
+        yield Path(downloaded)

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from .errors import HardmodeError
+from .session import require_free_port
 from .tracking import NO_OUTSIDE_CALLS, SQLITE_PREFIX, tracking_uri
 
 _HOST = "127.0.0.1"
@@ -39,10 +40,7 @@ def running_ui(store: str, port: int) -> Iterator[tuple[str, "subprocess.Popen[b
     """Start the server, yield its address and process once it listens, and end all its processes afterwards."""
     if store.startswith(SQLITE_PREFIX) and not Path(store.removeprefix(SQLITE_PREFIX)).exists():
         raise HardmodeError(f"There are no runs at {store}. Run this where you trained, or set MLFLOW_TRACKING_URI.")
-    try:
-        socket.create_server((_HOST, port)).close()
-    except OSError as error:
-        raise HardmodeError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from error
+    require_free_port(_HOST, port)
 
     command = [
         sys.executable,

@@ -1,8 +1,8 @@
 """Games, curricula, the warm start and PPO. Names load on first use, because torch and RLlib take seconds."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..runtime.imports import lazy_names
 from . import games as games  # registers the bundled games with Gymnasium
 
 if TYPE_CHECKING:
@@ -13,10 +13,6 @@ if TYPE_CHECKING:
 
 __all__ = ["batched", "load_config", "load_policy", "train"]
 
-_MODULES = {"batched": "teacher", "load_config": "config_loading", "load_policy": "policy", "train": "run"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+__getattr__ = lazy_names(
+    __name__, {"batched": "teacher", "load_config": "config_loading", "load_policy": "policy", "train": "run"}
+)

@@ -1,0 +1,44 @@
+"""A model folder's card, `hardmode.json`: what `fit` writes beside a model, and `explain` and the samplers read."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import orjson
+from pydantic import BaseModel, Field, ValidationError
+
+from .errors import HardmodeError
+
+CARD_FILE = "hardmode.json"
+BACKGROUND_FILE = "background.parquet"
+CARD_VERSION = 1
+
+
+class CardColumn(BaseModel):
+    name: str
+    levels: list[str] | None = None  # of a category, in the order of their codes
+    may_be_missing: bool = True
+
+
+class ModelCard(BaseModel):
+    format_version: int = CARD_VERSION
+    model_file: Literal["model.json", "model.onnx"]
+    columns: list[CardColumn] = Field(min_length=1)
+    scales: dict[str, str]  # by output, in order
+    fitting: dict[str, Any] = {}  # how the model was made
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD_FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelCard":
+        try:
+            stored = orjson.loads((folder / CARD_FILE).read_bytes())
+            if (version := stored["format_version"]) > CARD_VERSION:
+                raise HardmodeError(
+                    f"{folder} has format version {version}; this release reads up to {CARD_VERSION}. Upgrade hardmode."
+                )
+            return cls.model_validate(stored)
+        except (OSError, orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
+            raise HardmodeError(
+                f"{folder} has no whole {CARD_FILE}. Name a folder that `hardmode fit` wrote."
+            ) from error
