@@ -2,23 +2,27 @@
 
 import signal
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
 from .. import __version__
 from ..runtime.errors import HardmodeError
-from . import sample, train, ui
+from . import explain, fit, sample, serve, train, ui
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(train.train)
 app.add_typer(sample.app, name="sample")
+app.add_typer(fit.app, name="fit")
+app.command()(explain.explain)
+app.command()(serve.serve)
 app.command()(ui.ui)
 
 
 @app.callback(invoke_without_command=True)
 def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
-    """Train game agents on the levels they are worst at, starting from a scripted bot."""
+    """Train game agents on the levels they are worst at, starting from a scripted bot, and explain models."""
     if version:
         print(__version__)
         raise typer.Exit
@@ -26,6 +30,7 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="hardmode")
     except HardmodeError as error:

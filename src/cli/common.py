@@ -14,6 +14,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Address = Annotated[
     str | None, typer.Option(help="Ray cluster to join, as HOST:PORT. Default: RAY_ADDRESS, else embedded.")
 ]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the random draws.")]
+
+
+def split_names(names: str | None) -> list[str]:
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
 
 
 def print_json(result: Mapping[str, Any]) -> None:

@@ -1,0 +1,1 @@
+"""Model files and folders, read without running any code that they hold."""

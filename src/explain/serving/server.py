@@ -1,0 +1,108 @@
+"""Starts and stops the endpoint."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...runtime.errors import HardmodeError
+from ...runtime.session import ray_session, require_capacity, require_free_port
+from ...runtime.tracking import Run
+from ..explanation import Check
+from ..models.model import Model
+from .gate import Rules, digest, is_loopback
+
+TOKEN_VARIABLE = "HARDMODE_TOKEN"
+QUEUE_PER_REPLICA = 32
+_LEAST_TOKEN_LENGTH = 16
+_CHECKED_ROWS = 3
+_SERVE_SETTINGS = {  # a thread hop for each request gains nothing, as handlers never block
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    "RAY_SERVE_LOG_TO_STDERR": "0",
+}
+
+
+@dataclass(frozen=True)
+class Listener:
+    host: str = "127.0.0.1"
+    port: int = 8000
+    token: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.token is None and not is_loopback(self.host):
+            raise HardmodeError(
+                f"Listening on {self.host} needs a bearer token. Set {TOKEN_VARIABLE} to a long secret."
+            )
+        if self.token is not None and not re.fullmatch(f"[!-~]{{{_LEAST_TOKEN_LENGTH},}}", self.token):
+            raise HardmodeError(
+                f"{TOKEN_VARIABLE} must be {_LEAST_TOKEN_LENGTH} or more ASCII characters, without spaces."
+            )
+        require_free_port(self.host, self.port)
+
+    @property
+    def url(self) -> str:
+        return f"http://[{self.host}]:{self.port}" if ":" in self.host else f"http://{self.host}:{self.port}"
+
+
+def model_names(sources: Sequence[str]) -> dict[str, str]:
+    """Name each source after its folder, file or registered model, unless it is written NAME=SOURCE."""
+    named: dict[str, str] = {}
+    for source in sources:
+        if not Path(source).exists() and (given := re.fullmatch(r"([\w.-]+)=(.+)", source)):
+            name, source = given.groups()
+        elif uri := re.match(r"(?:runs|models):/+([^/@]+)", source):
+            name = uri[1]
+        else:
+            path = Path(source).absolute()
+            name = path.resolve().name if path.name in ("", "..") else path.name if path.is_dir() else path.stem
+        if name in named:
+            raise HardmodeError(f"Two models are named '{name}'. Write NAME={source} to name one.")
+        named[name] = source
+    return named
+
+
+def check_models(models: Mapping[str, Model]) -> dict[str, Check]:
+    """Check each model against shap on rows of its background, and log the outcome to MLflow."""
+    checks = {}
+    for name, model in models.items():
+        explainer = model.explainer()
+        checks[name] = check = explainer.check(explainer.explain(model.trial_rows(_CHECKED_ROWS)))
+        settings = {"baseline": check.baseline, "output": explainer.output, "budget": explainer.default_budget}
+        with Run("serving", name, settings) as run:
+            run.log_metrics({"check.relative_error": check.relative_error, "check.agrees": check.agrees}, 0)
+    return checks
+
+
+@contextmanager
+def serving(
+    models: Mapping[str, Model],
+    listener: Listener,
+    replicas: int = 1,
+    queue: int | None = None,
+    address: str | None = None,
+) -> Iterator[dict[str, Check]]:
+    """Yield the start-up checks once the endpoint answers."""
+    require_capacity("CPU", replicas, f"--replicas {replicas}", address)
+    rules = Rules(queue or QUEUE_PER_REPLICA * replicas, listener.token and digest(listener.token))
+    with ray_session(address, _SERVE_SETTINGS | rules.proxy_variables()):
+        from ray import serve
+
+        from .deployment import application
+
+        require_capacity("CPU", replicas, f"--replicas {replicas}", address)
+        logging.getLogger("ray.serve").setLevel(logging.ERROR)
+        if serve.status().proxies:
+            raise HardmodeError("Serve already runs on this cluster, on a port of its own. Stop it, or use another.")
+        quiet = {"log_level": "WARNING", "enable_access_log": False}
+        try:
+            with ThreadPoolExecutor(1) as background:
+                checks = background.submit(check_models, models)
+                serve.start("HeadOnly", {"host": listener.host, "port": listener.port}, logging_config=quiet)
+                serve.run(application(models, rules, replicas), name="hardmode", logging_config=quiet)
+            yield checks.result()
+        finally:
+            serve.shutdown()

@@ -1,0 +1,162 @@
+"""Fitting tables, and loading models from folders, files and MLflow."""
+
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import xgboost
+from PIL import Image
+from processes import hardmode
+from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from toy_models import players_table
+
+from hardmode.explain import fit_table, load_model
+from hardmode.runtime.errors import HardmodeError
+
+TABLE = players_table()
+NUMBERS = TABLE.filter(like="stat").astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def fitted(store):
+    TABLE.to_csv("players.csv", index=False)
+    return fit_table("players.csv", "Result", "players")
+
+
+def test_a_fit_is_scored_on_held_out_rows_and_logged(fitted, store):
+    assert (fitted.rows, fitted.features, fitted.left_out, fitted.output) == (600, 11, ["gameId"], "result = won")
+    assert 0.85 < fitted.scores["accuracy"] < 1
+    assert store.get_run(fitted.run_id).data.metrics == fitted.scores
+
+
+def test_copies_of_a_row_do_not_leak_into_the_score(store):
+    noise = NUMBERS.assign(coin=np.random.default_rng(0).integers(2, size=600))
+    assert fit_table(pd.concat([noise] * 5), "coin", "coin").scores["auc"] < 0.65
+
+
+@pytest.mark.parametrize(("target", "output", "scale"), [("role", "tank", "logit"), ("$gold^$", None, "value")])
+def test_classes_and_regression(target, output, scale, store, tmp_path):
+    fit = fit_table(TABLE, target, tmp_path)
+    assert fit.skipped == TABLE[target].isna().sum()
+    result = load_model(tmp_path, output=output).explain(TABLE[:3], check=True)
+    assert (result.output, result.scale, result.check.agrees) == (output or target, scale, True)
+
+
+def test_a_run_and_the_registry_give_the_folders_model(fitted, store):
+    store.create_registered_model("players")
+    store.create_model_version("players", f"runs:/{fitted.run_id}/model", fitted.run_id)
+    expected = load_model("players").explain(TABLE[:2]).values
+    for source in (f"runs:/{fitted.run_id}", f"runs:/{fitted.run_id}/model", "models:/players/1"):
+        assert np.array_equal(load_model(source).explain(TABLE[:2]).values, expected)
+    with pytest.raises(HardmodeError, match="MLflow"):
+        load_model("models:/absent/1")
+
+
+def test_an_xgboost_file_keeps_its_categories_and_its_best_round(tmp_path):
+    features = TABLE[["role", "stat 0", "stat 1"]].astype({"role": "category"})
+    wins = TABLE.result == "won"
+    model = xgboost.XGBClassifier(enable_categorical=True, early_stopping_rounds=5)
+    model.fit(features[:400], wins[:400], eval_set=[(features[400:], wins[400:])], verbose=False)
+    model.save_model(tmp_path / "model.ubj")
+    result = load_model(tmp_path / "model.ubj", TABLE[:20]).explain(TABLE[20:30], check=True)
+    assert result.predictions == pytest.approx(model.predict(features[20:30], output_margin=True), abs=1e-5)
+    assert (result.scale, result.check.baseline, result.check.agrees) == ("log-odds", "exact", True)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_torch_export_with_a_fixed_batch(tmp_path):
+    network = torch.nn.Sequential(torch.nn.Linear(9, 8), torch.nn.Tanh(), torch.nn.Linear(8, 3))
+    torch.onnx.export(network, (torch.zeros(1, 9),), tmp_path / "net.onnx", output_names=["q"], dynamo=False)
+    result = load_model(tmp_path / "net.onnx", NUMBERS[:20], output=2).explain(NUMBERS[:3])
+    assert result.output == "q[2]"
+    assert result.predictions == pytest.approx(network(torch.tensor(NUMBERS[:3].values))[:, 2].detach(), abs=1e-5)
+    with pytest.raises(HardmodeError, match="takes 9 unnamed features"):
+        load_model(tmp_path / "net.onnx", TABLE)
+
+
+def test_a_scikit_learn_pipeline_with_text(tmp_path):
+    features = NUMBERS[["stat 0", "stat 1"]].set_axis(["a", "b"], axis=1).assign(role=TABLE.role.astype(object))
+    columns = make_column_transformer((OneHotEncoder(), ["role"]), remainder="passthrough")
+    pipeline = make_pipeline(columns, LogisticRegression()).fit(features, TABLE.result)
+    (tmp_path / "model.onnx").write_bytes(to_onnx(pipeline, features[:1]).SerializeToString())
+    result = load_model(tmp_path, features[:20]).explain(features[:5])
+    assert (result.output, result.scale) == ("won", "probability")
+    assert result.predictions == pytest.approx(pipeline.predict_proba(features[:5])[:, 1], abs=1e-5)
+
+
+class Trap:
+    def __reduce__(self):
+        return open, ("unpickled", "w")
+
+
+@pytest.mark.parametrize("name", ["model.pkl", "model.json", "model.onnx", "model.bin"])
+def test_a_pickle_is_refused_under_any_name(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(pickle.dumps(Trap()))
+    for source in (name, "."):
+        with pytest.raises(HardmodeError, match="ONNX"):
+            load_model(source, NUMBERS)
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_a_newer_folder_is_refused(fitted, tmp_path):
+    card = shutil.copytree("players", tmp_path / "newer") / "hardmode.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"format_version": 2}))
+    with pytest.raises(HardmodeError, match="Upgrade hardmode"):
+        load_model(card.parent)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (TABLE.drop(columns="stat 3"), "'stat 3' is missing"),
+        (TABLE.replace("mage", "magee"), "column 'role'.*Did you mean 'mage'"),
+        (TABLE.assign(**{"stat 0": ["1", "lots", *"1" * 598]}), "Row 2, column 'stat 0'.*'lots'"),
+        (TABLE.assign(**{"stat 0": np.inf}), "finite"),
+    ],
+)
+def test_bad_rows_are_named(rows, message, fitted):
+    with pytest.raises(HardmodeError, match=message):
+        load_model("players").explain(rows)
+
+
+@pytest.mark.parametrize(
+    ("table", "target", "out", "message"),
+    [
+        (TABLE, "reslt", "new", "Did you mean 'result'"),
+        (TABLE.assign(result="won"), "result", "new", "1 distinct value"),
+        (TABLE[:10], "result", "new", "10 distinct rows"),
+        (TABLE.assign(gold=[*map(str, range(599)), "12 k"]), "result", "new", "also '12 k'"),
+        (TABLE, "result", ".", "holds something else"),
+    ],
+)
+def test_bad_tables_are_named(table, target, out, message, fitted):
+    with pytest.raises(HardmodeError, match=message):
+        fit_table(table, target, out)
+
+
+def test_the_command_explains_checks_and_plots(fitted):
+    plots = "--waterfall w.png --beeswarm b.png --dependence d.png --feature role"
+    result = hardmode(*f"explain players players.csv --limit 20 --check --json {plots}".split())
+    reply = json.loads(result.stdout)
+    assert reply["check"]["agrees"]
+    assert np.sum(reply["values"], axis=1) + reply["base_value"] == pytest.approx(reply["predictions"])
+    assert reply["features"][np.abs(reply["values"]).sum(axis=0).argmax()] == "role"
+    assert all(len(Image.open(f"{name}.png").getcolors(1 << 20)) > 50 for name in "wbd")
+    assert TABLE.role[0] in hardmode("explain", "players", "players.csv", "--limit", "1").stdout
+
+
+def test_the_command_retrains_on_ray(fitted):
+    group = "stats=" + ",".join(NUMBERS.columns[1:])
+    arguments = ["explain", "players", "players.csv", "--limit", "2", "--retrain", "players.csv", "--group", group]
+    reply = json.loads(hardmode(*arguments, "--json").stdout)
+    assert reply["features"] == ["stat 0", "stats", "role", "$gold^$"]
+    assert (reply["evaluations"], reply["output"]) == ([16, 16], "result = won")
