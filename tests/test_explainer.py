@@ -154,7 +154,7 @@ def test_a_large_background_is_subsampled_aloud():
     model, rows, background, _ = toy(20, references=500)
     with pytest.warns(UserWarning, match="100 of the 500"):
         assert Explainer(model, background).explain(rows[0]).background_rows == 100
-    assert Explainer(model, background, 41_000).explain(rows[0]).background_rows == 500
+    assert Explainer(model, background, 40_320).explain(rows[0]).background_rows == 500
 
 
 def boosted(rows):

@@ -1,9 +1,10 @@
 """`hardmode serve`."""
 
 import os
+import sys
 import threading
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import asdict
 from typing import Annotated
 
@@ -38,7 +39,8 @@ def serve(
             for name, check in checks.items():
                 print(f"{name}: {describe_check(check)}")
             print(f"Serving at {listener.url}; try it at {listener.url}/docs", flush=True)
-        threading.Event().wait()
+        with redirect_stdout(sys.stderr):  # Ray prints there when a replica dies
+            threading.Event().wait()
 
 
 def _by_model(settings: list[str] | None, names: Collection[str]) -> dict[str, str]:

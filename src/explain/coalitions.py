@@ -42,8 +42,14 @@ def signs(coalitions: Array) -> Array:
 def places_by(importance: Array) -> Array:
     """Each player's place, from 0, in descending order along the last axis."""
     places = np.empty(importance.shape, np.intp)
-    np.put_along_axis(places, np.argsort(-importance), np.arange(importance.shape[-1]), axis=-1)
+    places.reshape(-1)[flat_positions(np.argsort(-importance))] = np.arange(importance.shape[-1])
     return places
+
+
+def flat_positions(positions: Array) -> Array:
+    """From positions along the last axis to those in the flat array, which index several times faster."""
+    width = positions.shape[-1]
+    return np.asarray(positions + np.arange(0, positions.size, width).reshape(*positions.shape[:-1], 1))
 
 
 def shapley_weights(coalitions: Array) -> Array:

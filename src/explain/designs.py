@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -39,10 +40,14 @@ class Design:
 
     def variances(self, odd: Array) -> Array:
         """Squared errors (games, players), from each pair's leave-one-out residual."""
-        residuals = odd @ self.inverse / self.inverse.diagonal()
-        pairs, players = self.weights.shape
-        variances: Array = residuals**2 @ self.weights**2 * max(1, _SPANNING_SHARE * players / pairs)
+        variances: Array = (odd @ self.inverse) ** 2 @ self._error_weights
         return variances
+
+    @cached_property
+    def _error_weights(self) -> Array:
+        pairs, players = self.weights.shape
+        squares: Array = (self.weights / self.inverse.diagonal()[:, None]) ** 2
+        return squares * max(1, _SPANNING_SHARE * players / pairs)
 
 
 def rounded_pairs(affordable: int) -> int:
@@ -52,7 +57,7 @@ def rounded_pairs(affordable: int) -> int:
 
 
 def _bytes_of(designs: list[Design]) -> int:
-    return sum(one.coalitions.nbytes + one.weights.nbytes + one.inverse.nbytes for one in designs)
+    return sum(one.coalitions.nbytes + 2 * one.weights.nbytes + one.inverse.nbytes for one in designs)
 
 
 @cached(LRUCache(_CACHE_BYTES, _bytes_of), lock=threading.Lock())

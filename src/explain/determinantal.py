@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.arrays import Array
-from .coalitions import distinct_pairs, places_by, shapley_weights, signs, size_uniform
+from .coalitions import distinct_pairs, flat_positions, places_by, shapley_weights, signs, size_uniform
 from .designs import MAX_PAIRS, Design, cached_designs, rounded_pairs
 from .games import Estimate, batches
 from .masking import MaskedGames
 from .prior import Prior
 
-CONTEXTS = 4
 LEAST_PAIRS = 4
 _DESIGNS = 10
 _PILOT_ROWS, _PILOT_REFERENCES, _PILOT_PAIRS_PER_PLAYER, _MAX_PILOT_PAIRS = 6, 50, 6, 640
@@ -22,11 +21,17 @@ _NOISE_ERRORS = 4
 _LEAST_FRESH_PAIRS = 128
 
 
+def context_count(references: int) -> int:
+    """Probes cost the same for any number of references, so many references can afford more of them."""
+    return min(references, max(4, min(16, references // 4 - 8)))
+
+
 class _Ranking(NamedTuple):
     """What probes tell of each game (rows, references, players)."""
 
     active: Array
     places: Array
+    flat_places: Array
     effects: Array  # a guess at the Shapley values, by place; the designs estimate what it leaves
     is_silent: Array  # (rows, players): no probe moved the model
 
@@ -38,12 +43,13 @@ class Determinantal:
         rng = np.random.default_rng(seed)
         _, self._references, self._players = pilot.shape
         self._seed = seed
-        self._contexts = rng.permutation(self._references)[:CONTEXTS]
+        self._contexts = rng.permutation(self._references)[: context_count(self._references)]
         self._probe_cost = len(self._contexts) * self._players
         self.least_budget = self._probe_cost + 2 * LEAST_PAIRS * self._references
         parts = batches(self._references, self._probe_cost * self._players // 8 + 1)
-        self._probed = np.concatenate([self._probe(pilot, np.arange(part.start, part.stop)) for part in parts])
-        self._spread = _SPREAD_SHARE * self._probed.var(axis=0).mean(axis=0)
+        probed = np.concatenate([self._probe(pilot, np.arange(part.start, part.stop)) for part in parts])
+        self._probed = np.ascontiguousarray(probed.transpose(1, 0, 2))  # (contexts, references, players)
+        self._spread = _SPREAD_SHARE * probed.var(axis=0).mean(axis=0)
         self._prior = self._learn_prior(pilot, rng)
 
     def _probe(self, games: MaskedGames, rows: Array) -> Array:
@@ -53,13 +59,13 @@ class Determinantal:
 
     def _rank(self, games: MaskedGames, rows: Array) -> _Ranking:
         active, probed = games.active(rows), self._probe(games, rows)
-        changes = probed[:, None] - self._probed
-        strengths = np.einsum("rbcp,rbcp->rbp", changes, changes) / len(self._contexts)
+        changes = probed.transpose(1, 0, 2)[:, :, None] - self._probed[:, None]
+        strengths = np.einsum("crbp,crbp->rbp", changes, changes) / len(self._contexts)
         places = places_by(np.where(active, strengths + self._spread, -1))
-        effects = np.empty(active.shape)
-        np.put_along_axis(effects, places, changes.mean(axis=2) * active, axis=2)
+        effects, flat_places = np.empty(active.shape), flat_positions(places)
+        effects.reshape(-1)[flat_places] = (probed.mean(axis=1)[:, None] - self._probed.mean(axis=0)) * active
         is_silent = strengths.max(axis=1) <= _ROUNDING**2 * (probed**2).mean(axis=1)
-        return _Ranking(active, places, effects, is_silent)
+        return _Ranking(active, places, flat_places, effects, is_silent)
 
     def _learn_prior(self, pilot: MaskedGames, rng: np.random.Generator) -> Prior:
         rows = rng.permutation(self._references)[:_PILOT_ROWS]
@@ -72,7 +78,7 @@ class Determinantal:
         return Prior.ranked(self._players).fitted(signs(pairs), residuals[differing])
 
     def row_cells(self, budget: int) -> int:
-        return max(budget, CONTEXTS * self._references) * self._players
+        return max(budget, len(self._contexts) * self._references) * self._players
 
     def estimate(self, games: MaskedGames, rows: Array, budget: int, rng: np.random.Generator) -> Estimate:
         affordable = (budget - self._probe_cost) // (2 * self._references)
@@ -98,9 +104,8 @@ class Determinantal:
         values, variances = self._averaged(ranking, values, variances)
 
         if pairs == MAX_PAIRS and affordable - pairs >= _LEAST_FRESH_PAIRS:
-            unbiased, noise = self._averaged(
-                ranking, *self._corrected(designs, hands, residuals, observe, affordable - pairs, rng), ranking.effects
-            )
+            corrected, noise = self._corrected(designs, hands, residuals, observe, affordable - pairs, rng)
+            unbiased, noise = self._averaged(ranking, ranking.effects + corrected, noise)
             trust = np.divide(variances, variances + noise, out=np.zeros_like(noise), where=variances > 0)
             values, variances, pairs = values + trust * (unbiased - values), (1 - trust) * variances, affordable
 
@@ -110,13 +115,13 @@ class Determinantal:
         cost = self._probe_cost + 2 * pairs * self._references
         return Estimate(np.where(is_unused, 0, values), variances, cost)
 
-    def _averaged(
-        self, ranking: _Ranking, values: Array, variances: Array, guess: Array | int = 0
-    ) -> tuple[Array, Array]:
+    def _averaged(self, ranking: _Ranking, values: Array, variances: Array) -> tuple[Array, Array]:
         """From places back to players, and over the references."""
-        values = np.take_along_axis(values + guess, ranking.places, axis=2) * ranking.active
-        variances = np.take_along_axis(variances, ranking.places, axis=2) * ranking.active
-        return values.mean(axis=1), variances.mean(axis=1) / self._references
+        shares = ranking.active / self._references
+        values, variances = (
+            np.einsum("rbp,rbp->rp", one.take(ranking.flat_places), shares) for one in (values, variances)
+        )
+        return values, variances / self._references
 
     def _corrected(
         self,

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
-from .determinantal import CONTEXTS, LEAST_PAIRS, Determinantal
+from .determinantal import LEAST_PAIRS, Determinantal, context_count
 from .estimation import Effort, Estimator, Solved, solve
 from .explanation import Check, Explanation
 from .features import CodedRows, Features, Groups, Table
@@ -123,13 +123,15 @@ class Explainer(BaseExplainer):
         self.base_value = float(self._predict(self.features.background).mean())
         self.references, players = len(self.features.background), len(self.features.players)
         pairs_cost = max(_LEAST_DEFAULT_BUDGET, 2 * self.references * max(players, _LEAST_DEFAULT_PAIRS))
-        self.default_budget = pairs_cost + CONTEXTS * players
+        self.default_budget = pairs_cost + context_count(self.references) * players
 
     def _affordable(self, background: Table) -> Table:
-        kept, players = MAX_BACKGROUND, len(self.features.players)
+        kept, players = min(MAX_BACKGROUND, len(background)), len(self.features.players)
         if (budget := self._effort.budget) is not None:
-            spare = budget - CONTEXTS * players
-            kept = max(min(kept, spare // (2 * LEAST_PAIRS)), spare // (4 * players), budget >> players, 1)
+            while kept > 1 and context_count(kept) * players + 2 * LEAST_PAIRS * kept > budget:
+                kept -= 1
+            spare = budget - context_count(len(background)) * players
+            kept = max(kept, spare // (4 * players), budget >> players)
         if len(background) <= kept:
             return background
         warnings.warn(

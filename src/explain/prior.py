@@ -30,7 +30,8 @@ class Prior:
 
     @classmethod
     def even(cls, players: int) -> Self:
-        return cls(np.full(players, min(0.5, 1.5 / players)))
+        """For retrained games, whose redundant features interact at high orders."""
+        return cls(np.full(players, min(0.5, 5 / players)))
 
     @classmethod
     def ranked(cls, players: int) -> Self:

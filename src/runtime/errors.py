@@ -9,6 +9,11 @@ class HardmodeError(ValueError):
     """Bad input. The message names the cause and the remedy; the command line prints it and exits with 2."""
 
 
+def name_key(name: object) -> str:
+    """What is left of a name without its letter case and stray spaces."""
+    return " ".join(str(name).split()).casefold()
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the nearest known name, or nothing when none is near."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}

@@ -17,6 +17,8 @@ class CardColumn(BaseModel):
     name: str
     levels: list[str] | None = None  # of a category, in the order of their codes
     may_be_missing: bool = True
+    default: float | None = None  # for a request that leaves the column out
+    choices: list[float] | None = None  # the only numbers that it takes
 
 
 class ModelCard(BaseModel):
@@ -24,6 +26,7 @@ class ModelCard(BaseModel):
     model_file: Literal["model.json", "model.onnx"]
     columns: list[CardColumn] = Field(min_length=1)
     scales: dict[str, str]  # by output, in order
+    examples: list[dict[str, float]] = []  # rows to show and to check, where the background is no example
     fitting: dict[str, Any] = {}  # how the model was made
 
     def write(self, folder: Path) -> None:

@@ -42,7 +42,9 @@ def read_state(folder: Path, version: int) -> dict[str, Any]:
             )
         stored = state.pop("format_version")
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
-        raise HardmodeError(f"{folder} is not a whole checkpoint: {error}. Copy it again from its run.") from error
+        raise HardmodeError(
+            f"{folder} is not a whole checkpoint or model: {error}. Copy it again from its run."
+        ) from error
     if stored > version:
         raise HardmodeError(
             f"{folder} has format version {stored}; this release reads up to {version}. Upgrade hardmode."

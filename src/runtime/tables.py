@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from functools import reduce
 from pathlib import Path
 
 import clevercsv
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .errors import HardmodeError, suggest
+from .errors import HardmodeError, name_key, suggest
 
 MISSING_MARKS = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
 _SAMPLE_BYTES = 1 << 20
@@ -26,15 +27,16 @@ _NUMBER_LIKE = re.compile(r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
 def read_table(path: Path, *, typed: bool = True) -> pd.DataFrame:
     """Return a table with stripped names and cells. Without a header its columns are named "0", "1" and so on.
 
-    With `typed`, columns of numbers or of true and false become such; otherwise those of a text file stay text.
+    With `typed`, columns of numbers or of true and false become such; otherwise a text file gives categories of text.
     """
     try:
         if Path(path).suffix.lower() in (".parquet", ".pq"):
             with Path(path).open("rb") as file:
                 frame = pd.read_parquet(file).rename(columns=lambda name: str(name).strip()).reset_index(drop=True)
         else:
-            columns = _read_text(Path(path))
-            frame = _typed(columns) if typed else pa.table(columns).to_pandas()
+            columns = _read_text(Path(path), as_categories=not typed)
+            frame = _typed(columns) if typed else _categories(columns)
+            pa.default_memory_pool().release_unused()
     except OSError as error:
         raise HardmodeError(f"Cannot read {path}: {error.strerror or error}. Name a CSV or Parquet file.") from error
     except UnicodeDecodeError as error:
@@ -48,11 +50,6 @@ def read_table(path: Path, *, typed: bool = True) -> pd.DataFrame:
     return frame
 
 
-def name_key(name: object) -> str:
-    """What is left of a name without its letter case and stray spaces."""
-    return " ".join(str(name).split()).casefold()
-
-
 def find_column(frame: pd.DataFrame, name: str, purpose: str) -> str:
     """The column that a user means by `name`."""
     columns = list(map(str, frame.columns))
@@ -63,7 +60,7 @@ def find_column(frame: pd.DataFrame, name: str, purpose: str) -> str:
     return found[0]
 
 
-def _read_text(path: Path) -> dict[str, pa.ChunkedArray]:
+def _read_text(path: Path, as_categories: bool) -> dict[str, pa.ChunkedArray]:
     with path.open("rb"), pa.input_stream(path) as stream:  # `open` words a missing file better
         head = stream.read(_SAMPLE_BYTES)
     whole_lines = b"".join(head.splitlines(keepends=True)[: -1 if len(head) == _SAMPLE_BYTES else None])
@@ -72,7 +69,7 @@ def _read_text(path: Path) -> dict[str, pa.ChunkedArray]:
     delimiter = (dialect and dialect.delimiter) or ","
     skipped, names = _find_header(lines, delimiter)
     positions = [str(position) for position in range(len(names))]
-    table = pyarrow.csv.read_csv(
+    blocks = pyarrow.csv.open_csv(
         path,
         pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=positions, block_size=_BLOCK_BYTES),
         pyarrow.csv.ParseOptions(
@@ -82,14 +79,10 @@ def _read_text(path: Path) -> dict[str, pa.ChunkedArray]:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
     )
-    cells, has_content = table.columns, pa.repeat(False, len(table))
-    del table  # so that each column is held once while it is rewritten
-    for position, column in enumerate(cells):
-        column = pc.utf8_trim_whitespace(column)
-        cells[position] = pc.if_else(pc.equal(column, ""), None, column)
-        has_content = pc.or_(has_content, cells[position].is_valid())
-    if not pc.all(has_content).as_py():
-        cells = [column.filter(has_content) for column in cells]
+    tidy = [_tidied(block, as_categories) for block in blocks]
+    if not tidy:
+        return {}
+    cells = [pa.chunked_array(parts) for parts in zip(*tidy, strict=True)]
 
     # A first column without a name is a row index; other unnamed ones are kept unless they are empty.
     kept = [
@@ -100,6 +93,19 @@ def _read_text(path: Path) -> dict[str, pa.ChunkedArray]:
     if repeated := [name for name, count in Counter(name for name, _ in kept).items() if count > 1]:
         raise HardmodeError(f"two columns are named '{repeated[0]}'. Rename one.")
     return dict(kept)
+
+
+def _tidied(block: pa.RecordBatch, as_categories: bool) -> list[pa.Array]:
+    """Strip the cells, and drop the empty rows."""
+    stripped = map(pc.utf8_trim_whitespace, block.columns)
+    cells = [pc.if_else(pc.equal(column, ""), None, column) for column in stripped]
+    has_content = reduce(pc.or_, (column.is_valid() for column in cells))
+    cells = [column.filter(has_content) for column in cells]
+    return [column.dictionary_encode() for column in cells] if as_categories else cells
+
+
+def _categories(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
+    return pd.DataFrame({name: columns.pop(name).to_pandas() for name in list(columns)}, copy=False)
 
 
 def _find_header(lines: list[str], delimiter: str) -> tuple[int, list[str]]:

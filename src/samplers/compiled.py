@@ -31,6 +31,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
 
 
+def helper(function: Function) -> Function:
+    """Compile a helper that only kernels call, and that is too large to copy into each."""
+    return cast(Function, numba.njit(**_HELPER_OPTIONS)(function))
+
+
 def new_stream(rng: np.random.Generator) -> Stream:
     """Seed a stream for `below` from a generator."""
     return rng.integers(2**64, size=1, dtype=np.uint64)

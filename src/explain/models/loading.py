@@ -42,14 +42,14 @@ def load_model(
     except HardmodeError as error:
         raise HardmodeError(f"In the background: {error}") from error
     scales, fitting = (card.scales, card.fitting) if card else (predictor.scales(encoded), {})
-    model = Model(predictor, schema, encoded, scales, output, fitting)
+    model = Model(predictor, schema, encoded, scales, output, fitting, card.examples if card else ())
     model.output_position()
     return model
 
 
 def _column(stored: CardColumn) -> Column:
     if stored.levels is None:
-        return Column(stored.name, may_be_missing=stored.may_be_missing)
+        return Column(stored.name, "number", (), stored.may_be_missing, stored.default, tuple(stored.choices or ()))
     return Column(stored.name, "category", tuple(stored.levels), stored.may_be_missing)
 
 

@@ -1,6 +1,6 @@
 """A loaded model, with its columns and background."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -41,6 +41,7 @@ class Model:
     scales: Mapping[str, str]  # by output
     output: int | str | None = None
     fitting: Mapping[str, Any] = field(default_factory=dict)
+    examples: Sequence[Mapping[str, Any]] = ()
 
     @property
     def outputs(self) -> list[str]:
@@ -52,10 +53,12 @@ class Model:
 
     def trial_rows(self, count: int) -> Array:
         """Encoded rows to try the model on."""
-        return self.background[:count]
+        return self.schema.encode_records(self.examples[:count]) if self.examples else self.background[:count]
 
     def example(self) -> dict[str, Any]:
         """A valid row that is nobody's own: the background's middle value in each column."""
+        if self.examples:
+            return dict(self.examples[0])
         columns = {name: cells.dropna().sort_values() for name, cells in self.schema.decode(self.background).items()}
         middles = {name: cells.iloc[len(cells) // 2] if len(cells) else None for name, cells in columns.items()}
         return {name: float(f"{cell:.7g}") if isinstance(cell, np.number) else cell for name, cell in middles.items()}

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ...runtime.arrays import Array
-from ...runtime.errors import HardmodeError, suggest
-from ...runtime.tables import MISSING_MARKS, name_key
+from ...runtime.errors import HardmodeError, name_key, suggest
+from ...runtime.tables import MISSING_MARKS
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _PRIOR_ROWS = 10  # pulls a rare category's mean target towards that of all
@@ -41,6 +41,8 @@ class Column:
     kind: Literal["number", "category", "text"] = "number"
     levels: tuple[str, ...] = ()
     may_be_missing: bool = True
+    default: float | None = None  # for a record that leaves it out
+    choices: tuple[float, ...] = ()
 
     @classmethod
     def infer(cls, cells: pd.Series, target: Array | None) -> Self:
@@ -85,10 +87,12 @@ class Column:
             return code
         if isinstance(cell, str) or abs(cell) > _FLOAT32_MAX:
             raise HardmodeError(f"expected a number within ±{_FLOAT32_MAX:.1e}, not {_shown(cell)}")
+        if self.choices and cell not in self.choices:
+            raise HardmodeError(f"expected one of {', '.join(map('{:g}'.format, self.choices))}, not {_shown(cell)}")
         return float(cell)
 
     def encode(self, cells: pd.Series) -> Array:
-        if self.kind == "number" and cells.dtype.kind in "biuf":
+        if self.kind == "number" and cells.dtype.kind in "biuf" and not self.choices:
             numbers: Array = cells.to_numpy(float, na_value=np.nan)
             if not (np.abs(numbers) > _FLOAT32_MAX).any() and (self.may_be_missing or not np.isnan(numbers).any()):
                 return numbers
@@ -141,12 +145,14 @@ class Schema:
     def encode_records(self, records: Sequence[Mapping[str, object]]) -> Array:
         """Each record must have exactly the model's features; None is a missing value."""
         encoded, names = [], set(self.names)
-        for index, record in enumerate(records):
+        defaults = {column.name: column.default for column in self.columns if column.default is not None}
+        for index, given in enumerate(records):
+            record = {**defaults, **given}
             if record.keys() != names:
                 if extra := next((name for name in record if name not in names), None):
-                    hint = suggest(extra[:_SHOWN_CHARACTERS], names - record.keys())
+                    hint = suggest(extra[:_SHOWN_CHARACTERS], names - given.keys())
                     raise HardmodeError(f"rows[{index}]: the model has no feature {_shown(extra)}.{hint}")
-                missing = ", ".join([name for name in self.names if name not in record][:8]) or "a name"
+                missing = ", ".join([name for name in self.names if name not in record][:8])
                 raise HardmodeError(f"rows[{index}] lacks {missing}. Give every feature; null is a missing value.")
             for column in self.columns:
                 try:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
 
+import ray
 from fastapi import FastAPI
 from ray import serve
 
@@ -20,7 +21,7 @@ _SPARE_REQUESTS = 100  # for /health and /models, beyond the queue
 
 class Explanations:
     def __init__(self, models: Mapping[str, Model], rules: Rules) -> None:
-        _keep_grpc_on_loopback()
+        _keep_grpc_on_node_address()
         for model in models.values():
             model.predictor.limit_threads(1)
         self._service, self._rules = Service(models), rules
@@ -40,11 +41,11 @@ class Explanations:
         return await asyncio.wrap_future(self._short_lane.submit(self._service.answer, jobs))
 
 
-def _keep_grpc_on_loopback() -> None:
-    """Each replica opens a gRPC port on all interfaces, with no setting for it. This deployment never uses it."""
+def _keep_grpc_on_node_address() -> None:
+    """A replica opens its gRPC port on all interfaces, with no setting for it. An embedded node is loopback."""
     replica: Any = import_module("ray.serve._private.replica")
     add_port = replica.add_port_to_grpc_server
-    replica.add_port_to_grpc_server = lambda server, _: add_port(server, "127.0.0.1:0")
+    replica.add_port_to_grpc_server = lambda server, _: add_port(server, f"{ray.util.get_node_ip_address()}:0")
 
 
 def application(models: Mapping[str, Model], rules: Rules, replicas: int) -> Any:

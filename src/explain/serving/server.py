@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...runtime.errors import HardmodeError
-from ...runtime.session import ray_session, require_capacity, require_free_port
+from ...runtime.session import cluster_address, ray_session, require_capacity, require_free_port
 from ...runtime.tracking import Run
 from ..explanation import Check
 from ..models.model import Model
@@ -19,10 +19,14 @@ TOKEN_VARIABLE = "HARDMODE_TOKEN"
 QUEUE_PER_REPLICA = 32
 _LEAST_TOKEN_LENGTH = 16
 _CHECKED_ROWS = 3
-_SERVE_SETTINGS = {  # a thread hop for each request gains nothing, as handlers never block
+_APPLICATION = "hardmode"
+_SERVE_SETTINGS = {  # the parts of Serve's throughput mode that open no port
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
     "RAY_SERVE_LOG_TO_STDERR": "0",
+    "RAY_SERVE_PROXY_USE_GRPC": "1",
+    "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
+    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "2000",
 }
 
 
@@ -86,7 +90,10 @@ def serving(
     address: str | None = None,
 ) -> Iterator[dict[str, Check]]:
     """Yield the start-up checks once the endpoint answers."""
+    import ray
+
     require_capacity("CPU", replicas, f"--replicas {replicas}", address)
+    is_embedded = not ray.is_initialized() and cluster_address(address) is None
     rules = Rules(queue or QUEUE_PER_REPLICA * replicas, listener.token and digest(listener.token))
     with ray_session(address, _SERVE_SETTINGS | rules.proxy_variables()):
         from ray import serve
@@ -102,7 +109,8 @@ def serving(
             with ThreadPoolExecutor(1) as background:
                 checks = background.submit(check_models, models)
                 serve.start("HeadOnly", {"host": listener.host, "port": listener.port}, logging_config=quiet)
-                serve.run(application(models, rules, replicas), name="hardmode", logging_config=quiet)
+                serve.run(application(models, rules, replicas), name=_APPLICATION, logging_config=quiet)
             yield checks.result()
         finally:
-            serve.shutdown()
+            # An embedded Ray is about to end, and shutting Serve down would only add a spurious error message.
+            serve.delete(_APPLICATION) if is_embedded else serve.shutdown()
