@@ -9,10 +9,12 @@ import typer
 
 from .. import __version__
 from ..runtime.errors import HardmodeError
-from . import explain, fit, sample, serve, train, ui
+from . import explain, fit, sample, sample_teams, serve, train, ui
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(train.train)
+sample.app.command()(sample_teams.teams)
+sample.app.command()(sample_teams.matchups)
 app.add_typer(sample.app, name="sample")
 app.add_typer(fit.app, name="fit")
 app.command()(explain.explain)

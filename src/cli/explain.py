@@ -49,7 +49,10 @@ def explain(
     if retrain and (check or background):
         raise HardmodeError("--retrain masks nothing, so it takes neither --check nor --background. Leave those out.")
     groups = {name: split_names(columns) for name, _, columns in (text.partition("=") for text in group or [])}
-    loaded, table = load_model(model, background, output), read_table(rows)[:limit]
+    loaded = load_model(model, background, output)
+    table = (_matchups(rows, model, loaded.fitting["layout"]) if "layout" in loaded.fitting else read_table(rows))[
+        :limit
+    ]
     players = Features(loaded.background, groups, loaded.schema.names).players
     if feature is not None and feature not in players:
         raise HardmodeError(f"--feature: the model has no feature '{feature}'.{suggest(feature, players)}")
@@ -79,6 +82,14 @@ def explain(
         print_json(explanation.to_json())
     else:
         _print_tables(explanation, top)
+
+
+def _matchups(rows: Path, model: str, layout: dict[str, Any]) -> Any:
+    from ..samplers.win_models import load_win_model
+    from ..trainer.matches.layouts import Layout
+    from ..trainer.matches.matchup_rows import signed_rows
+
+    return signed_rows(rows, load_win_model(model), Layout(**layout))
 
 
 def describe_check(check: "Check") -> str:

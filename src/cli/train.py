@@ -12,7 +12,9 @@ from .ui import DEFAULT_PORT
 
 
 def train(
-    config: Annotated[str, typer.Argument(help="A YAML file, a Gymnasium id, or a bundled job: dungeon, lander.")],
+    config: Annotated[
+        str, typer.Argument(help="A YAML file, a Gymnasium id, or a bundled job: dungeon, lander, draft, arena.")
+    ],
     overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as steps=1e6.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same as seed=N.")] = None,
     address: Address = None,
@@ -44,7 +46,20 @@ def train(
         print_json(asdict(result))
         return
     print(f"Trained for {result.steps:,} steps in {result.seconds:.0f} s.")
-    print(_scores(score=result.score, hard=result.hard_score, bot=result.teacher_score, dip=result.handover_dip))
+    print(
+        _scores(
+            score=result.score,
+            hard=result.hard_score,
+            bot=result.teacher_score,
+            bot_hard=result.teacher_hard_score,
+            dip=result.handover_dip,
+        )
+    )
+    if result.judged:
+        print(
+            "Under a second model:",
+            _scores(**dict(zip(("score", "hard", "bot", "bot_hard"), result.judged.values(), strict=False))),
+        )
     if (server := remote_ui()) is None:
         print(f"To see the run, start `{_this_program()} ui` and open")
     print(

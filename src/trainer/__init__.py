@@ -7,12 +7,22 @@ from . import games as games  # registers the bundled games with Gymnasium
 
 if TYPE_CHECKING:
     from .config_loading import load_config
+    from .matches.fitting import fit_matches
+    from .matches.layouts import Layout
     from .policy import load_policy
     from .run import train
     from .teacher import batched
 
-__all__ = ["batched", "load_config", "load_policy", "train"]
+__all__ = ["Layout", "batched", "fit_matches", "load_config", "load_policy", "train"]
 
 __getattr__ = lazy_names(
-    __name__, {"batched": "teacher", "load_config": "config_loading", "load_policy": "policy", "train": "run"}
+    __name__,
+    {
+        "Layout": "matches.layouts",
+        "batched": "teacher",
+        "fit_matches": "matches.fitting",
+        "load_config": "config_loading",
+        "load_policy": "policy",
+        "train": "run",
+    },
 )

@@ -1,0 +1,1 @@
+"""Match logs, and the win models fitted to them."""

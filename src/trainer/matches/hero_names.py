@@ -1,0 +1,49 @@
+"""An optional table of heroes' names."""
+
+from pathlib import Path
+
+import orjson
+import pandas as pd
+
+from ...runtime.errors import HardmodeError, name_key
+from ...runtime.tables import read_table
+from ...samplers.rosters import Roster
+from .cells import clean_label, words
+
+_ID_COLUMNS = ("id", "heroid", "championid", "key", "0")
+_NAME_COLUMNS = ("localizedname", "displayname", "name", "heroname", "hero", "champion", "1")
+
+
+def read_hero_names(path: Path) -> dict[str, str]:
+    """By id, from a table with columns id and name, or from JSON that holds a list of such records."""
+    table = _read_json(path) if path.suffix.lower() == ".json" else read_table(path, typed=False)
+    columns = {"".join(words(str(name))): name for name in table.columns}
+    ids, names = (
+        next((columns[one] for one in wanted if one in columns), None) for wanted in (_ID_COLUMNS, _NAME_COLUMNS)
+    )
+    if ids is None or names is None:
+        raise HardmodeError(f"{path} needs the columns id and name, and has: {', '.join(map(str, table.columns[:8]))}.")
+    table = table[[ids, names]].dropna().drop_duplicates()
+    named = {name_key(clean_label(one)): " ".join(str(name).split()) for one, name in table.itertuples(index=False)}
+    if len(named) < len(table):
+        raise HardmodeError(f"{path} gives one id two names. Keep one.")
+    return named
+
+
+def _read_json(path: Path) -> pd.DataFrame:
+    try:
+        content = orjson.loads(path.read_text("utf-8-sig"))
+        if isinstance(content, dict):
+            content = next((value for value in content.values() if isinstance(value, list)), list(content.values()))
+        return pd.DataFrame(content)
+    except (OSError, ValueError) as error:
+        raise HardmodeError(f"Cannot read hero names from {path}: {error}.") from error
+
+
+def with_names(roster: Roster, names: dict[str, str]) -> Roster:
+    """A hero that the table lacks keeps its id."""
+    labels = [names.get(name_key(one), one) for one in roster.names]
+    if len(set(map(name_key, labels))) < len(labels):
+        repeated = next(label for label in labels if list(map(name_key, labels)).count(name_key(label)) > 1)
+        raise HardmodeError(f"Two heroes are named '{repeated}'. Give each its own name.")
+    return Roster(tuple(labels), roster.names)
