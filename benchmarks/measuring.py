@@ -50,6 +50,10 @@ def summary(values):
     return {name: float(f"{value:.4g}") if np.isfinite(value) else None for name, value in figures.items()}
 
 
+def geometric_mean(values):
+    return float(f"{np.exp(np.log(list(values)).mean()):.3g}")
+
+
 def note(*words):
     print(*words, file=sys.stderr, flush=True)
 

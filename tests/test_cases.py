@@ -9,11 +9,12 @@ from lattice import FALSE_ALARM_RATE, all_polyominoes, as_tuples, distances_from
 from scipy.special import expit
 
 from hardmode.samplers.actors import CaseSupply
-from hardmode.samplers.cases import CaseBatch, CaseRequest, CaseSampler, CaseWeight
+from hardmode.samplers.cases import CaseBatch, CaseRequest, CaseSampler, CaseWeight, LinearOdds
 from hardmode.samplers.levels import LevelSpace, measure_levels
 from hardmode.samplers.tilted import metropolis
 from hardmode.trainer import load_config
-from hardmode.trainer.curriculum import Curriculum, fit_logistic
+from hardmode.trainer.curriculum import Curriculum
+from hardmode.trainer.outcomes import OutcomeModel, fit_logistic
 from hardmode.trainer.ppo.rollout import Episodes
 
 SPACE = LevelSpace(30, 120)
@@ -22,6 +23,10 @@ SMALL_LEVELS = [
     for shape in all_polyominoes(5)
     for start, goal in permutations(shape, 2)
 ]
+
+
+def episodes(successes, features, tilted):
+    return Episodes(successes, successes, features, tilted, np.zeros(len(tilted), int), np.zeros_like(tilted))
 
 
 def identities(levels):
@@ -44,7 +49,7 @@ def test_levels_are_uniform_over_sizes_shapes_starts_and_goals():
 
 def test_tilted_levels_match_an_enumerated_law():
     space, rng = LevelSpace(5, 5), np.random.default_rng(0)
-    weight = CaseWeight("hardest", np.array([0, -1.0, 0.5, -1.0]), 1.5, strength=2)
+    weight = CaseWeight("hardest", LinearOdds(np.array([0, -1.0, 0.5, -1.0]), 1.5), strength=2)
 
     def log_weight(levels):
         return weight.log_weight(space.features(levels))
@@ -87,32 +92,32 @@ class Numbers:
 @pytest.mark.parametrize(("kind", "low", "high"), [("learnability", 56, 64), ("hardest", 80, 99)])
 def test_the_curriculum_finds_the_agents_weak_spot(kind, low, high):
     rng = np.random.default_rng(0)
-    curriculum = Curriculum(load_config("dungeon", {"curriculum.kind": kind}), feature_count=1)
+    curriculum = Curriculum(load_config("dungeon", {"curriculum.kind": kind}), 1, OutcomeModel())
     sampler = CaseSampler(Numbers(), seed=(0,))
     for iteration in range(4):
         batch = sampler.draw(curriculum.request(iteration))
         successes = (rng.random(len(batch.cases)) < expit((60 - batch.cases) / 10)).astype(float)
-        curriculum.observe(Episodes(successes, successes, batch.features, batch.tilted), steps=8192)
+        curriculum.observe(episodes(successes, batch.features, batch.tilted), steps=8192)
     assert batch.tilted.mean() == pytest.approx(0.5, abs=0.01)
     assert low < batch.cases[batch.tilted].mean() < high
     assert batch.cases[~batch.tilted].mean() == pytest.approx(49.5, abs=5)
 
 
 def test_an_agent_that_always_fails_gets_uniform_cases():
-    curriculum = Curriculum(load_config("dungeon"), feature_count=1)
-    curriculum.observe(Episodes(np.zeros(99), np.zeros(99), np.ones((99, 1)), np.zeros(99, bool)), steps=8192)
+    curriculum = Curriculum(load_config("dungeon"), 1, OutcomeModel())
+    curriculum.observe(episodes(np.zeros(99), np.ones((99, 1)), np.zeros(99, bool)), steps=8192)
     assert curriculum.request(1).weight is None
 
 
 def test_the_success_model_recovers_known_slopes():
     rng = np.random.default_rng(0)
     features = rng.normal(3, [1, 0.2], (50_000, 2))
-    slopes, intercept = fit_logistic(features, rng.random(50_000) < expit(features @ [1, -2] + 4))
-    assert [*slopes, intercept] == pytest.approx([1, -2, 4], rel=0.1)
+    odds = fit_logistic(features, rng.random(50_000) < expit(features @ [1, -2] + 4))
+    assert [*odds.slopes, odds.intercept] == pytest.approx([1, -2, 4], rel=0.1)
 
 
 def test_actors_serve_what_local_samplers_would_in_the_order_asked(ray_cluster):
-    weight = CaseWeight("learnability", np.array([0, 0, 0, -2.0]), 6, strength=4)
+    weight = CaseWeight("learnability", LinearOdds(np.array([0, 0, 0, -2.0]), 6), strength=4)
     supply = CaseSupply(SPACE, actor_count=2, seed=(7,))
     for iteration in range(3):
         supply.request(CaseRequest(400, (iteration,), weight))

@@ -1,5 +1,6 @@
 """Cases, which episodes start from, and the sampler that draws them where an agent is weak."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, Self
 
@@ -27,7 +28,7 @@ class CaseSpace(Protocol):
         """Return a neighbour of each case. The proposal must be symmetric."""
 
     def features(self, cases: Array) -> Array:
-        """Return cheap numbers (count, features) from which a logistic model can predict success."""
+        """Return cheap numbers (count, features) from which a model can predict success."""
 
     def test_set(self, count: int, rng: np.random.Generator) -> Array:
         """Return independent uniform cases."""
@@ -35,24 +36,35 @@ class CaseSpace(Protocol):
     def hard_set(self, count: int, rng: np.random.Generator) -> Array:
         """Return cases that are hard by a measure that does not depend on any agent."""
 
-    def picture(self, cases: Array) -> Array:
-        """Return an RGB picture of a few cases."""
+    def picture(self, cases: Array) -> Array | None:
+        """Return an RGB picture of a few cases, if they have a look."""
+
+
+Odds = Callable[[Array], Array]  # from cases' features to the agent's log-odds of success
+
+
+@dataclass(frozen=True)
+class LinearOdds:
+    slopes: Array
+    intercept: float
+
+    def __call__(self, features: Array) -> Array:
+        return np.asarray(features @ self.slopes + self.intercept)
 
 
 @dataclass(frozen=True)
 class CaseWeight:
-    """How much a case is wanted, from its success chance p = sigmoid(features · slopes + intercept).
+    """How much a case is wanted, from its success chance p.
 
     The weight is (p(1 − p))^strength for `learnability`, and (1 − p)^strength for `hardest`.
     """
 
     kind: Literal["learnability", "hardest"]
-    slopes: Array
-    intercept: float
+    odds: Odds
     strength: float
 
     def log_weight(self, features: Array) -> Array:
-        log_odds = features @ self.slopes + self.intercept
+        log_odds = self.odds(features)
         log_failure = -np.logaddexp(0, log_odds)
         log_base: Array = 2 * log_failure + log_odds if self.kind == "learnability" else log_failure
         return self.strength * log_base

@@ -25,6 +25,7 @@ class Settings(BaseModel):
 class GameConfig(Settings):
     id: str = Field(description="A bundled game, a Gymnasium id, or module:callable that returns a Gymnasium env.")
     settings: dict[str, Any] = Field(default={}, description="Keyword arguments of the game.")
+    matches: str | None = Field(default=None, description="For `draft`: a match log.")
 
 
 class CurriculumConfig(Settings):
@@ -34,6 +35,12 @@ class CurriculumConfig(Settings):
     uniform_share: Real = Field(default=0.5, ge=0, le=1, description="Share of cases that stay uniform.")
     strength: Real = Field(default=10, gt=0, le=50, description="Power on the weight of a case.")
     actors: Whole = Field(default=1, ge=1, description="Sampler actors.")
+
+
+class LeagueConfig(Settings):
+    share: Real = Field(default=0, ge=0, le=0.9, description="Share of episodes against past snapshots of the agent.")
+    snapshots: Whole = Field(default=8, ge=2, le=100, description="Evenly spaced snapshots in a run.")
+    size: Whole = Field(default=4, ge=1, le=32, description="Snapshots that play at a time; the weakest leaves.")
 
 
 class WarmStartConfig(Settings):
@@ -117,6 +124,7 @@ class TrainConfig(Settings):
     experiment: str | None = Field(default=None, min_length=1, description="MLflow experiment; by default the game.")
     name: str | None = Field(default=None, min_length=1, description="MLflow run name.")
     curriculum: CurriculumConfig = CurriculumConfig()
+    league: LeagueConfig = LeagueConfig()
     warm_start: WarmStartConfig = WarmStartConfig()
     ppo: PPOConfig = PPOConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
@@ -126,8 +134,10 @@ class TrainConfig(Settings):
     def _parts_agree(self) -> Self:
         if self.warm_start.enabled and self.warm_start.teacher is None:
             raise ValueError("warm_start.enabled needs a bot: set warm_start.teacher=module:callable")
-        if self.algorithm == "stock" and (self.warm_start.enabled or self.curriculum.kind != "uniform"):
-            raise ValueError("algorithm=stock has no warm start or curriculum: leave out those settings")
+        if self.algorithm == "stock" and (
+            self.warm_start.enabled or self.curriculum.kind != "uniform" or self.league.share
+        ):
+            raise ValueError("algorithm=stock has no warm start or curriculum or league: leave out those settings")
         if self.runners > self.ppo.envs:
             raise ValueError(f"runners ({self.runners}) must not exceed ppo.envs ({self.ppo.envs}): ask for fewer")
         if self.rllib.num_learners > min(self.ppo.envs, self.ppo.minibatch):

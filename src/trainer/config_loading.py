@@ -22,6 +22,7 @@ BUNDLED = {
 _STOCK_DEFAULTS = {
     "warm_start.enabled": False,
     "curriculum.kind": "uniform",
+    "league.share": 0,
     "ppo.action_masks": False,
     "precision": "fp32",
 }
@@ -116,7 +117,7 @@ def _parse_override(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals or not value:
         raise HardmodeError(f"Cannot read the override '{text}'. Write KEY=VALUE, such as steps=100000.")
-    if key in ("name", "experiment"):  # free text, whatever it looks like
+    if key in ("name", "experiment", "game.matches"):  # free text, whatever it looks like
         return key, value
     try:
         return key, yaml.load(value, _StrictLoader)

@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.arrays import Array
 from .config import DIP_EPISODES, TrainConfig
 from .games.batch import GameBatch
-from .games.catalog import find_game
+from .games.catalog import Game, find_game
 from .seeds import TRAINING_SEEDS, Purpose
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Evaluator:
     """A test case is a case of the game's own kind or, in a game without those, a seed."""
 
     def __init__(self, config: TrainConfig) -> None:
-        self._settings = config.evaluation
+        self._config, self._settings = config, config.evaluation
         count = max(self._settings.episodes, self._settings.curve_episodes)
         self._space = find_game(config.game).cases
         self._games = GameBatch(config, _NATIVE_GAMES_AT_ONCE if self._space else _PLAIN_GAMES_AT_ONCE)
@@ -64,9 +64,15 @@ class Evaluator:
             lambda games: games.actions.random(games.count, games.masks, rng), self.test_cases[:DIP_EPISODES]
         ).score()
 
-    def play(self, player: Player, cases: Array) -> Outcomes:
+    def both_scores(self, player: Player, game: Game | None = None) -> tuple[float, float | None]:
+        """On the test set and on the hard set; in another version of the game, if one is given."""
+        games = None if game is None else GameBatch(self._config, self._games.count, game)
+        score = self.play(player, self.test_cases[: self._settings.episodes], games).score()
+        return score, None if self.hard_cases is None else self.play(player, self.hard_cases, games).score()
+
+    def play(self, player: Player, cases: Array, games: GameBatch | None = None) -> Outcomes:
         """Play each case once, to its end."""
-        games = self._games
+        games = games or self._games
         outcomes = Outcomes(*np.full((2, len(cases)), np.nan))
         playing = np.zeros(games.count, int)  # indices past the last case are fillers, and are not scored
         over, started, finished = np.ones(games.count, bool), 0, 0

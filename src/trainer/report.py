@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import yaml
 
 from ..runtime.tracking import Run
 from .config import DIP_EPISODES, TrainConfig
-from .evaluation import Evaluator, handover_dip
+from .evaluation import Evaluator, Player, handover_dip
 from .games.catalog import find_game
 from .policy import CHECKPOINTS, Policy
 from .results import Progress
@@ -19,6 +20,7 @@ from .teacher import Teacher
 _CURVE_POINTS = 100
 _WATCHED_UPDATES = 5  # each of the first PPO updates is scored, because that is where a hand-over dips
 _PICTURED_CASES = 15
+_SCORES = ("score", "hard_score", "teacher_score", "teacher_hard_score")
 
 
 class Report:
@@ -26,7 +28,7 @@ class Report:
 
     def __init__(self, config: TrainConfig, run: Run, evaluator: Evaluator) -> None:
         self._config, self._run, self._evaluator = config, run, evaluator
-        self._space = find_game(config.game).cases
+        self._game = find_game(config.game)
         self._unlogged: defaultdict[str, list[float]] = defaultdict(list)
         self._logged_at = (0, time.perf_counter())
         self._steps = 0
@@ -37,10 +39,16 @@ class Report:
         self.score: float | None = None
         self.hard_score: float | None = None
         self.teacher_score: float | None = None
+        self.teacher_hard_score: float | None = None
+        self.judged: dict[str, float] | None = None
         run.client.log_text(run.id, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False), "config.yaml")
-        if config.warm_start.teacher is not None:
-            cases = evaluator.test_cases[: config.evaluation.episodes]
-            self.teacher_score = evaluator.play(Teacher(config.warm_start.teacher), cases).score()
+        if self._game.write_files is not None:
+            with tempfile.TemporaryDirectory() as folder:
+                self._game.write_files(Path(folder))
+                run.client.log_artifacts(run.id, folder, "game")
+        self._teacher = config.warm_start.teacher and Teacher(config.warm_start.teacher)
+        if self._teacher:
+            self.teacher_score, self.teacher_hard_score = evaluator.both_scores(self._teacher)
 
     def follow(self, algorithm: Any, was_cloning: bool) -> Progress:
         before, self._steps = self._steps, algorithm.steps
@@ -62,10 +70,10 @@ class Report:
             self._log_curves()
         if watched or passed(self._config.evaluation.points):
             self._log_scores(algorithm.current_policy())
-        if passed(10) and self._space is not None and algorithm.served is not None:
+        if passed(10) and self._game.cases is not None and algorithm.served is not None:
             for kind, rows in (("tilted", algorithm.served.tilted), ("uniform", ~algorithm.served.tilted)):
-                if rows.any():
-                    picture = self._space.picture(algorithm.served.cases[rows][:_PICTURED_CASES])
+                cases = algorithm.served.cases[rows][:_PICTURED_CASES]
+                if len(cases) and (picture := self._game.cases.picture(cases)) is not None:
                     self._run.client.log_image(
                         self._run.id, picture, key=f"{kind}_cases", step=self._steps, synchronous=True
                     )
@@ -92,18 +100,24 @@ class Report:
         self._run.log_metrics({f"eval/{name}": value for name, value in self._scores().items()}, self._steps)
 
     def _scores(self) -> dict[str, float | None]:
-        return {"score": self.score, "hard_score": self.hard_score, "teacher_score": self.teacher_score}
+        return {name: getattr(self, name) for name in _SCORES}
 
     def save_checkpoint(self, algorithm: Any) -> None:
         with tempfile.TemporaryDirectory() as folder:
             algorithm.save_checkpoint(folder)
             self._run.client.log_artifacts(self._run.id, folder, f"{CHECKPOINTS}/step_{algorithm.steps:012d}")
 
-    def finish(self) -> float | None:
+    def finish(self, policy: Policy) -> float | None:
         """Log the closing figures, and return the hand-over dip."""
         dip = None
         if self._dip_scores:
             dip = handover_dip(self._evaluator.random_score(), self._dip_scores[0], self._dip_scores[1:])
+        if self._game.judge is not None:
+            judge = self._game.judge()
+            players: list[Player] = [self._evaluator.player(policy), *([self._teacher] if self._teacher else [])]
+            scores = [score for player in players for score in self._evaluator.both_scores(player, judge)]
+            self.judged = {name: score for name, score in zip(_SCORES, scores, strict=False) if score is not None}
+            self._run.log_metrics({f"judged/{name}": score for name, score in self.judged.items()}, self._steps)
         self._run.log_metrics(self._scores() | {"handover_dip": dip}, self._steps)
         self._run.client.log_figure(self._run.id, self._score_figure(), "scores.png")
         return dip

@@ -22,4 +22,6 @@ class TrainResult:
     score: float | None
     hard_score: float | None
     teacher_score: float | None
+    teacher_hard_score: float | None
     handover_dip: float | None
+    judged: dict[str, float] | None  # the four scores again, under a game's second opinion

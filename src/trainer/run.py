@@ -71,7 +71,7 @@ def train(
                 report.save_checkpoint(algorithm)
             raise
         report.save_checkpoint(algorithm)
-        dip = report.finish()
+        dip = report.finish(algorithm.current_policy())
     return TrainResult(
         run_id=run.id,
         experiment_id=run.experiment_id,
@@ -80,7 +80,9 @@ def train(
         score=report.score,
         hard_score=report.hard_score,
         teacher_score=report.teacher_score,
+        teacher_hard_score=report.teacher_hard_score,
         handover_dip=dip,
+        judged=report.judged,
     )
 
 
@@ -124,6 +126,10 @@ def _try_game(settings: TrainConfig) -> None:
             raise HardmodeError(
                 f"curriculum.kind={settings.curriculum.kind} needs a game that starts from sampled cases, such as "
                 f"dungeon, and '{settings.game.id}' does not. Use curriculum.kind=uniform."
+            )
+        if settings.league.share and not hasattr(games.env, "invite"):
+            raise HardmodeError(
+                f"league.share needs a game for two agents, such as arena. '{settings.game.id}' is not one."
             )
         if settings.warm_start.teacher is not None:
             games.restart(np.ones(1, bool))

@@ -9,7 +9,7 @@ from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
 from ..config import TrainConfig
 from ..spaces import DiscreteActions, actions_for, flatten_observations, observation_size
-from .catalog import find_game
+from .catalog import Game, find_game
 
 
 class Step(NamedTuple):
@@ -22,9 +22,9 @@ class Step(NamedTuple):
 class GameBatch:
     """Ended games wait for `restart`, so their last observation can be read and their next case chosen."""
 
-    def __init__(self, config: TrainConfig, count: int) -> None:
+    def __init__(self, config: TrainConfig, count: int, game: Game | None = None) -> None:
         self.name, self.count = config.game.id, count
-        game = find_game(config.game)
+        game = game or find_game(config.game)
         self.env, self.has_cases = game.make(count, AutoresetMode.DISABLED), game.cases is not None
         self.actions = actions_for(self.env.single_action_space)
         self.observations = np.zeros((count, observation_size(self.env.single_observation_space)), np.float32)
@@ -39,6 +39,11 @@ class GameBatch:
         """The `reward_threshold` that the game was registered with."""
         spec = self.env.envs[0].spec if isinstance(self.env, SyncVectorEnv) else self.env.spec
         return None if spec is None else spec.reward_threshold
+
+    @property
+    def opponents(self) -> Array:
+        """Who each game is played against, where that can vary; 0 is the game's own bot."""
+        return getattr(self.env, "opponents", np.zeros(self.count, int))
 
     def restart(self, which: Array, cases: Array | None = None, seeds: Array | None = None) -> None:
         """Restart the games where `which` is true, on one case or seed each, or else as the game pleases."""

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -12,9 +13,14 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from ...runtime.errors import HardmodeError, suggest
 from ...runtime.imports import load_callable
 from ...samplers.cases import CaseSpace
+from ...samplers.opponents import OpponentSpace
 from ..config import GameConfig
 from ..config_loading import BUNDLED
-from . import DUNGEON_ID
+from ..outcomes import OutcomeModel
+from . import ARENA_ID, DRAFT_ID, DUNGEON_ID
+from .arena.env import ArenaRules, ArenaVectorEnv
+from .draft import DraftVectorEnv
+from .draft_models import DraftRules
 from .dungeon import DungeonRules, DungeonVectorEnv
 
 AnyVectorEnv = VectorEnv[Any, Any, Any]
@@ -26,9 +32,19 @@ _GYMNASIUM_IDS = {"lander": "LunarLanderContinuous-v3"}
 class Game:
     make: Callable[[int, AutoresetMode], AnyVectorEnv]
     cases: CaseSpace | None = None  # a game with cases takes them as `reset(options={"cases": ...})`
+    outcomes: OutcomeModel = field(default_factory=OutcomeModel)
+    judge: Callable[[], "Game"] | None = None  # the same game, rewarded by an independent model
+    write_files: Callable[[Path], None] | None = None  # what the run should keep beside the policy
 
 
 def find_game(config: GameConfig) -> Game:
+    if config.id in ("draft", DRAFT_ID):
+        return _draft(config)
+    if config.matches is not None:
+        raise HardmodeError(f"game.matches is for draft, and '{config.id}' would not use it. Leave it out.")
+    if config.id in ("arena", ARENA_ID):
+        space = ArenaRules.read(config.settings).space
+        return Game(partial(ArenaVectorEnv, **config.settings), space, space.outcomes)
     if config.id in ("dungeon", DUNGEON_ID):
         return Game(partial(DungeonVectorEnv, **config.settings), DungeonRules.read(config.settings).levels)
 
@@ -36,6 +52,13 @@ def find_game(config: GameConfig) -> Game:
         return SyncVectorEnv([partial(_make_plain, config)] * count, autoreset_mode=mode)
 
     return Game(make)
+
+
+def _draft(config: GameConfig) -> Game:
+    make = partial(DraftVectorEnv, matches=config.matches, **config.settings)
+    models = DraftRules.read({"matches": config.matches, **config.settings}).models
+    space = OpponentSpace(models.reward)
+    return Game(make, space, judge=lambda: Game(partial(make, judged=True), space), write_files=models.write)
 
 
 def _make_plain(config: GameConfig) -> gym.Env[Any, Any]:

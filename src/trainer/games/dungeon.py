@@ -1,16 +1,13 @@
 """Dungeon as Gymnasium environments, and its bot."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode
 from pydantic import Field, model_validator
 
 from ...runtime.arrays import Array
-from ...runtime.errors import HardmodeError
 from ...samplers import pictures
 from ...samplers.board import PADDING, new_board
 from ...samplers.levels import GOAL, LevelSpace, as_levels
@@ -18,10 +15,9 @@ from ..config import Settings, Whole
 from ..config_loading import validate
 from ..teacher import batched
 from . import dungeon_kernels as kernels
+from .case_games import CaseGames, Outcome, SingleGame
 
-_OWN_LEVELS_AT_A_TIME = 512
 _FRAME_PIXELS = 512
-_METADATA = {"render_modes": ["rgb_array", "ansi"], "render_fps": 8}
 
 
 class DungeonRules(Settings):
@@ -46,7 +42,7 @@ class DungeonRules(Settings):
         return LevelSpace(self.min_size, self.max_size)
 
 
-class DungeonVectorEnv(VectorEnv[Array, Array, Array]):
+class DungeonVectorEnv(CaseGames):
     """Walk from the start to the goal of a polyomino, many games at once. Registered as `hardmode/Dungeon-v0`.
 
     Actions: 0 east, 1 south, 2 west, 3 north. Walking into a wall wastes the step; `info["action_mask"]` is 0 there.
@@ -69,93 +65,28 @@ class DungeonVectorEnv(VectorEnv[Array, Array, Array]):
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        self.rules = DungeonRules.read(settings)
-        self.num_envs, self.render_mode = num_envs, render_mode
-        self.metadata = {**_METADATA, "autoreset_mode": AutoresetMode(autoreset_mode)}
-        self._observation_size = 2 * self.rules.view**2 + kernels.COMPASS_SIZE
-        self.single_observation_space = gym.spaces.Box(-1, 1, (self._observation_size,), np.float32)
-        self.single_action_space = gym.spaces.Discrete(kernels.ACTIONS)
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
-        self.games = kernels.new_dungeons(num_envs, self.rules.max_size, self.rules.view)
-        self._board, self._steps_to_goal = (
-            new_board(self.rules.max_size),
-            np.zeros(self.rules.max_size, np.int64),
-        )
-        self._every_game = np.arange(num_envs)
-        self._begun, self._ended = np.zeros((2, num_envs), bool)
-        self._observations = np.zeros((num_envs, self._observation_size), np.float32)
-        self._masks = np.zeros((num_envs, kernels.ACTIONS), np.int8)
-        self._chains: Array | None = None
-        self._own_levels = self.games.levels[:0]
+        self.rules = rules = DungeonRules.read(settings)
+        observations = gym.spaces.Box(-1, 1, (2 * rules.view**2 + kernels.COMPASS_SIZE,), np.float32)
+        super().__init__(rules.levels, observations, kernels.ACTIONS, num_envs, autoreset_mode, render_mode)
+        self.games = kernels.new_dungeons(num_envs, rules.max_size, rules.view)
+        self._board, self._steps_to_goal = new_board(rules.max_size), np.zeros(rules.max_size, np.int64)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
-        super().reset(seed=seed)
-        if seed is not None:
-            self._chains, self._own_levels = None, self._own_levels[:0]
-        options = options or {}
-        which = np.flatnonzero(options["reset_mask"]) if "reset_mask" in options else self._every_game
-        levels = as_levels(options["cases"], self.rules.max_size) if "cases" in options else None
-        if levels is not None and len(levels) != len(which):
-            raise HardmodeError(f"reset got {len(levels)} cases for {len(which)} games. Give one for each.")
-        self._begin(which, levels)
-        return self._observations.copy(), self._info()
+    def view(self, index: int) -> "DungeonView":
+        return DungeonView(self.games, index)
 
-    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        actions = np.ascontiguousarray(actions, np.int64)
-        if actions.shape != (self.num_envs,) or (actions >> 2).any():
-            raise HardmodeError(f"dungeon takes {self.num_envs} actions from 0 to 3, not {actions}.")
-        if not self._begun.all():
-            raise gym.error.ResetNeeded("Call reset before step.")
+    def _checked(self, cases: Any) -> Array:
+        return as_levels(cases, self.rules.max_size)
+
+    def _start(self, which: Array, cases: Array) -> None:
+        kernels.begin(self.games, which, cases, self._board, self._steps_to_goal)
+
+    def _play(self, actions: Array) -> Outcome:
         reached, out_of_time = np.empty((2, self.num_envs), bool)
         kernels.move(self.games, actions, reached, out_of_time)
-        kernels.observe(self.games, self._every_game, self._observations, self._masks)
+        return Outcome(reached.astype(np.float32), reached, out_of_time, reached.copy())
 
-        mode, final = self.metadata["autoreset_mode"], {}
-        if mode == AutoresetMode.NEXT_STEP and self._ended.any():
-            reached[self._ended] = out_of_time[self._ended] = False
-            self._begin(np.flatnonzero(self._ended))
-        self._ended = reached | out_of_time
-        if mode == AutoresetMode.SAME_STEP and self._ended.any():
-            final = _with_presence(self._ended, final_obs=self._observations.copy(), final_info=self._info(reached))
-            self._begin(np.flatnonzero(self._ended))
-        return (
-            self._observations.copy(),
-            reached.astype(np.float32),
-            reached,
-            out_of_time,
-            self._info(reached) | final,
-        )
-
-    def render(self) -> tuple[Any, ...] | None:
-        return None if self.render_mode is None else tuple(game.render(self.render_mode) for game in self.envs)
-
-    @cached_property
-    def envs(self) -> list["DungeonView"]:
-        return [DungeonView(self.games, index) for index in range(self.num_envs)]
-
-    def _info(self, reached: Array | None = None) -> dict[str, Any]:
-        outcome = {} if reached is None else {"is_success": reached.copy()}
-        return _with_presence(np.ones(self.num_envs, bool), action_mask=self._masks.copy(), **outcome)
-
-    def _begin(self, which: Array, levels: Array | None = None) -> None:
-        levels = self._draw_levels(len(which)) if levels is None else levels
-        kernels.begin(self.games, which, levels, self._board, self._steps_to_goal)
+    def _observe(self, which: Array) -> None:
         kernels.observe(self.games, which, self._observations, self._masks)
-        self._begun[which], self._ended[which] = True, False
-
-    def _draw_levels(self, count: int) -> Array:
-        if self._chains is None:
-            self._chains = self.rules.levels.start(self.np_random)
-        if len(self._own_levels) < count:
-            self._own_levels = self.rules.levels.uniform(self._chains, count + _OWN_LEVELS_AT_A_TIME, self.np_random)
-        levels, self._own_levels = self._own_levels[:count], self._own_levels[count:]
-        return levels
-
-
-def _with_presence(present: Array, **entries: Any) -> dict[str, Any]:
-    """Gymnasium pairs each info entry with a mask of the games that have it."""
-    return entries | {f"_{key}": present.copy() for key in entries}
 
 
 class DungeonView:
@@ -198,31 +129,10 @@ class DungeonView:
         return np.array(colours, np.uint8)[tiles[np.ix_(pixels, pixels)]]
 
 
-class DungeonEnv(gym.Env[Array, int]):
+class DungeonEnv(SingleGame):
     """One game of `DungeonVectorEnv`. `reset(options={"case": cells})` plays a given level."""
 
-    metadata = _METADATA
-
-    def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        self._batch = DungeonVectorEnv(1, AutoresetMode.DISABLED, render_mode, **settings)
-        self.games, self.render_mode = self._batch.games, render_mode
-        self.observation_space = self._batch.single_observation_space
-        self.action_space = self._batch.single_action_space
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
-        super().reset(seed=seed)
-        cases = {"cases": [options["case"]]} if options and "case" in options else None
-        observations, info = self._batch.reset(seed=seed, options=cases)
-        return observations[0], {"action_mask": info["action_mask"][0]}
-
-    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        observations, rewards, reached, out_of_time, info = self._batch.step(np.reshape(action, -1))
-        outcome = {"action_mask": info["action_mask"][0], "is_success": bool(reached[0])}
-        return observations[0], float(rewards[0]), bool(reached[0]), bool(out_of_time[0]), outcome
-
-    def render(self) -> Any:
-        frames = self._batch.render()
-        return frames and frames[0]
+    batch_class = DungeonVectorEnv
 
 
 @batched

@@ -20,12 +20,13 @@ from ...samplers.cases import CaseBatch
 from ..config import TrainConfig
 from ..curriculum import Curriculum
 from ..games.catalog import find_game
+from ..league import League
 from ..seeds import Purpose
 from ..warm_start import Schedule
 from .common import Trainer, apply_shared_settings
 from .learner import ArrayLearner
 from .module import ActorCritic
-from .rollout import Episodes, Lesson, Rollout, RolloutPlan, Samples, count_rows, join_samples
+from .rollout import BOT, Episodes, Lesson, Rollout, RolloutPlan, Samples, count_rows, join_samples
 from .runner import ArrayEnvRunner
 
 
@@ -62,8 +63,10 @@ class HardmodePPO(Trainer, Algorithm):
         self._updates = 0
         self._config_as_dict = config.to_dict()
         self._supply: CaseSupply | None = None
-        if (space := find_game(self.settings.game).cases) is not None:
-            self._curriculum = Curriculum(self.settings, len(space.feature_names))
+        self._league = League(self.settings)
+        game = find_game(self.settings.game)
+        if (space := game.cases) is not None:
+            self._curriculum = Curriculum(self.settings, len(space.feature_names), game.outcomes)
             self._supply = CaseSupply(space, self.settings.curriculum.actors, (Purpose.CHAINS, self.settings.seed))
             for iteration in range(LEAD):
                 self._supply.request(self._curriculum.request(iteration))
@@ -91,9 +94,12 @@ class HardmodePPO(Trainer, Algorithm):
         # While the bot plays, outcomes say nothing of the agent's weak spots.
         if self._supply is not None and schedule.teacher_share(self.steps) < 0.1:
             self._curriculum.observe(episodes, step_count)
+        if not self.is_cloning:
+            self._league.observe(episodes, self.steps, self.steps + step_count, self._policy_state)
+            self.curves |= self._league.curves()
         self.steps += step_count
         self._updates += 1
-        schedule.observe(self.steps, episodes.returns[~episodes.tilted])
+        schedule.observe(self.steps, episodes.returns[~episodes.tilted & (episodes.opponents == BOT)])
 
     def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         # RLlib would copy the whole config into every result, which takes 2% of an update.
@@ -111,6 +117,7 @@ class HardmodePPO(Trainer, Algorithm):
             cases=self.served,
             ask_teacher=lesson.pull > 0,
             teacher_share=self.schedule.teacher_share(self.steps),
+            rivals=self._league.rivals(),
         )
         if not self.settings.runners:
             local: ArrayEnvRunner = self.env_runner
@@ -157,12 +164,14 @@ class HardmodePPO(Trainer, Algorithm):
             "updates": self._updates,
             "value_scale": self._value_scale,
             "schedule": self.schedule.get_state(),
+            "league": self._league.get_state(),
         }
         return state | ({} if self._supply is None else {"curriculum": self._curriculum.get_state()})
 
     def set_own_state(self, state: dict[str, Any]) -> None:
         self._updates, self._value_scale = state["updates"], state["value_scale"]
         self.schedule.set_state(state["schedule"])
+        self._league.set_state(state["league"])
         if self._supply is not None:
             self._curriculum.set_state(state["curriculum"])
 
@@ -177,7 +186,7 @@ def _share(cases: CaseBatch | None, index: int, runners: int) -> CaseBatch | Non
 
 
 def _episode_curves(episodes: Episodes) -> dict[str, float]:
-    told = ~np.isnan(episodes.successes)
+    told = ~np.isnan(episodes.successes) & (episodes.opponents == BOT)
     groups: dict[str, Array] = {
         "train/return": episodes.returns,
         "train/success_uniform": episodes.successes[told & ~episodes.tilted],

@@ -1,7 +1,8 @@
 """What passes between the algorithm, its runners and its learners."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ...runtime.arrays import Array
 from ...samplers.cases import CaseBatch
 
 TEACHER_ACTIONS = "teacher_actions"
+BOT = 0  # among opponents; a snapshot of the agent is known by its steps
 
 Samples = dict[str, Array]  # columns with one row per step
 
@@ -21,6 +23,13 @@ def join_samples(parts: list[Samples]) -> Samples:
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
+class Rival(NamedTuple):
+    """A snapshot of the agent, as an opponent."""
+
+    chance: float  # of being drawn for an episode
+    policy: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class RolloutPlan:
     length: int  # steps in each game
@@ -29,6 +38,7 @@ class RolloutPlan:
     cases: CaseBatch | None = None
     ask_teacher: bool = False
     teacher_share: float = 0  # of the actions played
+    rivals: Mapping[int, Rival] = field(default_factory=dict)
 
 
 class Episodes(NamedTuple):
@@ -38,6 +48,8 @@ class Episodes(NamedTuple):
     successes: Array  # 1 or 0, or NaN where the game does not say
     features: Array  # of each case; no columns in a game without cases
     tilted: Array
+    opponents: Array
+    draws: Array  # cut short by a time limit
 
     @classmethod
     def join(cls, parts: list["Episodes"]) -> "Episodes":

@@ -1,5 +1,7 @@
 """The env runner: plays a batch of games and returns arrays that are ready to learn from."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +18,13 @@ from ...runtime.errors import HardmodeError
 from ...samplers.cases import CaseBatch
 from ..config import TrainConfig
 from ..games.batch import GameBatch
+from ..policy import Policy
 from ..seeds import TRAINING_SEEDS
 from ..teacher import Teacher
 from .advantages import estimate_advantages
 from .distributions import distribution
 from .module import ACTION_MASK, ActorCritic, pack_observations
-from .rollout import TEACHER_ACTIONS, Episodes, Rollout, RolloutPlan, Samples, join_samples
+from .rollout import TEACHER_ACTIONS, Episodes, Rival, Rollout, RolloutPlan, Samples, join_samples
 
 _ROWS_IN_CACHE = 1024
 
@@ -56,6 +59,7 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
     def __init__(self, *, config: Any, **kwargs: Any) -> None:
         super().__init__(config=config, **kwargs)
         self._settings: TrainConfig = config.settings
+        self._rivals: dict[int, Policy] = {}
         if self.worker_index:
             torch.set_num_threads(1)
         self.make_env()
@@ -91,6 +95,8 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         games, dealer, length = self._games, self._dealer, plan.length
         rng = np.random.default_rng((*plan.seed, self.worker_index or 0))
         dealer.refill(plan.cases)
+        if plan.rivals:
+            self._invite(plan.rivals, rng)
         if games.raw_observations is None:
             dealer.deal(np.ones(games.count, bool), rng.integers(TRAINING_SEEDS, size=games.count))
 
@@ -98,7 +104,11 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         rewards = np.empty((length, games.count), np.float32)
         ended, cut_short = np.empty((2, length, games.count), bool)
         last_observations = [games.observations[:0]]
-        episodes = [Episodes(np.empty(0), np.empty(0), dealer.features[:0], dealer.tilted[:0])]
+        episodes = [
+            Episodes(
+                np.empty(0), np.empty(0), dealer.features[:0], dealer.tilted[:0], np.empty(0, int), np.empty(0, bool)
+            )
+        ]
         actor, choices = self.module.frozen_actor(), []
         for time in range(length):
             seen = observations[time].copy_(torch.from_numpy(games.observations))
@@ -108,7 +118,19 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
             if over.any():
                 last_observations.append(games.observations[cut_short[time]])
                 episodes.append(
-                    Episodes(games.returns[over], successes[over], dealer.features[over], dealer.tilted[over])
+                    Episodes(
+                        *(
+                            column[over]
+                            for column in (
+                                games.returns,
+                                successes,
+                                dealer.features,
+                                dealer.tilted,
+                                games.opponents,
+                                ~terminated,
+                            )
+                        )
+                    )
                 )
                 dealer.deal(over)
         observations[length] = torch.from_numpy(games.observations)
@@ -125,6 +147,12 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
             Columns.VALUE_TARGETS: (advantages + values[:length]).ravel(),
         }
         return Rollout(samples, Episodes.join(episodes))
+
+    def _invite(self, rivals: Mapping[int, Rival], rng: np.random.Generator) -> None:
+        self._rivals = {name: self._rivals.get(name) or Policy(rival.policy) for name, rival in rivals.items()}
+        players = {name: partial(policy.act, rng=rng) for name, policy in self._rivals.items()}
+        env: Any = self._games.env
+        env.invite(players, {name: rival.chance for name, rival in rivals.items()}, rng)
 
     def _choose(self, inputs: Array, plan: RolloutPlan, rng: np.random.Generator) -> Samples:
         games = self._games

@@ -1,0 +1,1 @@
+"""Arena: five heroes against five, in turns, on a polyomino."""

@@ -1,0 +1,78 @@
+"""Draft's settings, and the win models that it fits to the user's log."""
+
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ...runtime.arrays import Array
+from ...runtime.errors import HardmodeError
+from ...samplers.win_models import WinModel
+from ..config import Settings
+from ..config_loading import validate
+
+if TYPE_CHECKING:
+    from ..matches.logs import Matches
+
+
+class DraftModels:
+    """Each is fitted on its own half of a log, so that they share no errors."""
+
+    def __init__(self, matches: "Matches") -> None:
+        from ..matches.fitting import LEAST_MATCHES, held_out, require_both_outcomes
+
+        require_both_outcomes(matches, 2 * LEAST_MATCHES)
+        self._matches, self._is_judges = matches, held_out(matches, 0.5, np.random.default_rng(0))
+
+    def _fit(self, rows: Array) -> WinModel:
+        from ..matches.fitting import fit_win_model
+
+        return fit_win_model(self._matches.take(rows), "pairs", 0)[0]
+
+    @cached_property
+    def reward(self) -> WinModel:
+        return self._fit(~self._is_judges)
+
+    @cached_property
+    def judge(self) -> WinModel:
+        return self._fit(self._is_judges)
+
+    def write(self, folder: Path) -> None:
+        from ..matches.folders import write_folder
+
+        for name in ("reward", "judge"):
+            write_folder(getattr(self, name), folder / name, self._matches.layout, {})
+
+
+class DraftRules(Settings):
+    matches: str | None = None
+    heroes: str | None = None
+    team_a: tuple[str, ...] = ()
+    team_b: tuple[str, ...] = ()
+    match: str | None = None
+    hero: str | None = None
+    side: str | None = None
+    winner: str | None = None
+    a_wins: str | int | None = None
+
+    @classmethod
+    def read(cls, settings: dict[str, Any]) -> Self:
+        return validate(cls, settings, "game.settings.")
+
+    @property
+    def models(self) -> DraftModels:
+        if self.matches is None:
+            raise HardmodeError("draft needs a match log: add game.matches=FILE. docs/teams.md says where to get one.")
+        file = Path(self.matches).resolve()
+        return _fitted(self, file, file.stat().st_mtime_ns if file.exists() else 0)
+
+
+@lru_cache(maxsize=2)
+def _fitted(rules: DraftRules, file: Path, _changed_at: int) -> DraftModels:
+    from ..matches.layouts import Layout
+    from ..matches.logs import read_matches
+
+    a_wins = None if rules.a_wins is None else str(rules.a_wins)
+    layout = Layout(**rules.model_dump(exclude={"matches", "heroes", "a_wins"}), a_wins=a_wins)
+    return DraftModels(read_matches(file, layout).named(rules.heroes))
