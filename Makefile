@@ -22,7 +22,16 @@ test: setup
 
 bench: setup
 	$(BIN)/python benchmarks/polyominoes.py
-	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/training.py --only throughput
+	$(BIN)/python benchmarks/shapley_speed.py
+	$(BIN)/python benchmarks/endpoint.py
+	$(BIN)/python benchmarks/teams.py
+	$(BIN)/python benchmarks/win_models.py
 
+# shapiq needs Python 3.12: make studies SHAPIQ_PYTHON=path/to/python
 studies: setup
+	$(BIN)/python benchmarks/training.py --only race
 	$(BIN)/python benchmarks/learning.py
+	$(BIN)/python benchmarks/opponents.py
+	$(BIN)/python benchmarks/shapley_accuracy.py $(if $(SHAPIQ_PYTHON),--shapiq-python $(SHAPIQ_PYTHON))
+	$(BIN)/python benchmarks/thesis_studies.py

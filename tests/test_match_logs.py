@@ -47,7 +47,9 @@ LOGS = {
     "side's name": PICKS.assign(winner=either("Radiant", "Dire")),
     "side's name, dire first": PICKS.iloc[:, ::-1].assign(winner=either("Radiant", "Dire")),
     "dire_win": PICKS.assign(dire_win=~A_WON),
-    "letter case": PICKS.assign(radiant_1=PICKS.radiant_1.str.upper() + " ", result=either("Win", "Loss")),
+    "letter case": PICKS.assign(
+        radiant_1=PICKS.radiant_1.str.upper().str.replace("'", "’") + " ", result=either("Win", "Loss")
+    ),
     "team names": PICKS.assign(host="Owls", guest="Foxes", winner=either("Owls", "Foxes")),
     "ids": IDS.add_prefix("hero_").assign(**LEAKS, radiant_win=A_WON),
     "ids, dire_win": IDS.add_prefix("hero_").assign(dire_win=~A_WON),
@@ -89,7 +91,7 @@ def test_each_layout_is_inferred(name, tmp_path):
     LOGS[name].to_csv(tmp_path / "log.csv", index=False, header=name not in ("uci", "no header"))
     matches = read_matches(tmp_path / "log.csv")
     assert not matches.skipped
-    assert [one.casefold() for one in matches.roster.names] in (
+    assert [one.casefold().replace("’", "'") for one in matches.roster.names] in (
         [one.casefold() for one in NAMES],
         list(map(str, range(1, 11))),
     )
@@ -124,7 +126,8 @@ def test_faulty_rows_are_skipped_and_shown():
         (PICKS.assign(flag=A_WON), "Cannot tell where the winner is.*--winner"),
         (PICKS.assign(win=A_WON, result=~A_WON), "could be in win or in result"),
         (PICKS.assign(winner=either("Owls", "Foxes")), "--a-wins"),
-        (IDS.add_prefix("x").join(IDS.add_prefix("y")).assign(win=A_WON), "could be in.*--team-a"),
+        (IDS.add_prefix("hero").join(IDS.add_prefix("pick")).assign(win=A_WON), "could be in.*--team-a"),
+        (LOGS["names"].drop(columns="radiant_3"), "where the picks are"),
         (pd.DataFrame(LEAKS).assign(win=A_WON), "where the picks are.*--team-a"),
     ],
 )

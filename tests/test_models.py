@@ -135,6 +135,7 @@ def test_bad_rows_are_named(rows, message, fitted):
         (TABLE.assign(result="won"), "result", "new", "1 distinct value"),
         (TABLE[:10], "result", "new", "10 distinct rows"),
         (TABLE.assign(gold=[*map(str, range(599)), "12 k"]), "result", "new", "also '12 k'"),
+        (TABLE.assign(aim=[f"{share}%" for share in range(600)]), "result", "new", "also '0%'"),
         (TABLE, "result", ".", "holds something else"),
     ],
 )

@@ -31,6 +31,9 @@ def read(tmp_path, content, name="table.csv"):
         "Season 3,,\n,,\n" + CLEAN,
         CLEAN.replace("\n", ",\n"),
         EXPECTED.to_csv(),
+        CLEAN + "Total,1512,-0.25\n",
+        CLEAN.replace("-3", "(3)").replace("1500", "1\u00a0500"),
+        CLEAN.replace("-3", "−3"),
     ],
 )
 def test_files_as_people_save_them(content, tmp_path):

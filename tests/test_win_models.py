@@ -22,9 +22,9 @@ def fits(store):
     return {kind: fit_matches(LOG, kind, kind=kind) for kind in ("pairs", "network")}
 
 
-@pytest.mark.parametrize(("kind", "tolerance"), [("pairs", 0.02), ("network", 0.06)])
+@pytest.mark.parametrize(("kind", "tolerance"), [("pairs", 0.03), ("network", 0.06)])
 def test_a_fit_recovers_the_chances_and_the_side(kind, tolerance, fits, store):
-    """The network's bounds cost it some accuracy here."""
+    """Sampling error alone is about 0.022 here, and the network's bounds add to it."""
     model, fit = load_win_model(kind), fits[kind]
     assert np.abs(model(A, B) - TRUTH(A, B)).mean() < tolerance
     assert model(A, B) + model(B, A) == pytest.approx(1, abs=1e-6 if kind == "network" else 1e-14)

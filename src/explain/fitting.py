@@ -19,7 +19,7 @@ from ..runtime.tracking import MODEL_ARTIFACT, Run
 from .explainer import MAX_BACKGROUND
 from .features import MAX_PLAYERS
 from .models.boosters import scale_of
-from .models.schema import Schema
+from .models.schema import AMOUNT, Schema
 from .targets import Target
 
 _LEAST_UNITS = 20
@@ -96,7 +96,7 @@ def _is_identifier(cells: pd.Series) -> bool:
     if cells.dtype.kind in "biuf" and not _ID_NAME.search(str(cells.name)):
         return False
     sample = cells.dropna()[:100_000]
-    looks_numeric = cells.dtype.kind not in "biuf" and sample.astype(str).str.fullmatch(r"\W?[\d.,]+\W*").mean() > 0.5
+    looks_numeric = cells.dtype.kind not in "biuf" and sample.astype(str).str.fullmatch(AMOUNT).mean() > 0.5
     return bool(sample.nunique() > max(_LEAST_UNITS, len(sample) / 2)) and not looks_numeric
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral
+from unicodedata import normalize
 
 
 class HardmodeError(ValueError):
@@ -10,8 +11,8 @@ class HardmodeError(ValueError):
 
 
 def name_key(name: object) -> str:
-    """What is left of a name without its letter case and stray spaces."""
-    return " ".join(str(name).split()).casefold()
+    """What is left of a name without its letter case, stray spaces, last full stop and typographic forms."""
+    return " ".join(normalize("NFKC", str(name)).split()).casefold().replace("’", "'").removesuffix(".")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -16,6 +16,13 @@ import pyarrow.csv
 from .errors import HardmodeError, name_key, suggest
 
 MISSING_MARKS = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average")  # a spreadsheet's last row
+_RESPELLINGS = {  # of numbers, as spreadsheets show them
+    "^−": "-",
+    r"^\(([\d.,]+)\)$": r"-\1",
+    r"^([\d.,]+)-$": r"-\1",
+    r"^(-?\d{1,3})[ '](\d{3})[ ']?(\d{3})?[ ']?(\d{3})?([.,]\d+)?$": r"\1\2\3\4\5",
+}
 _SAMPLE_BYTES = 1 << 20
 _DIALECT_LINES = 50
 _BLOCK_BYTES = 8 << 20
@@ -84,6 +91,9 @@ def _read_text(path: Path, as_categories: bool) -> dict[str, pa.ChunkedArray]:
         return {}
     cells = [pa.chunked_array(parts) for parts in zip(*tidy, strict=True)]
 
+    if len(cells[0]) and name_key(last := cells[0][-1].as_py()) in _SUMMARIES and cells[0].to_pylist().count(last) == 1:
+        cells = [column[:-1] for column in cells]
+
     # A first column without a name is a row index; other unnamed ones are kept unless they are empty.
     kept = [
         (name or str(position), column)
@@ -127,7 +137,7 @@ def _find_header(lines: list[str], delimiter: str) -> tuple[int, list[str]]:
 
 def _typed(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
     """Read numbers with the file's one decimal mark. In text, a mark such as NA is a value like any other."""
-    marks = {name: _decimal_marks(_without_missing(column)) for name, column in columns.items()}
+    marks = {name: _decimal_marks(_as_numerals(column)) for name, column in columns.items()}
     certain = {mark for mark in marks.values() if len(mark) == 1}
     typed = {}
     for name, mark in marks.items():
@@ -137,7 +147,7 @@ def _typed(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
             is_boolean = pc.all(pc.is_in(lowered.drop_null(), pa.array(["true", "false"]))).as_py()
             typed[name] = (pc.equal(lowered, "true") if is_boolean else column).to_pandas()
             continue
-        column = _without_missing(column)
+        column = _as_numerals(column)
         has_comma = pc.any(pc.match_substring(column, ",")).as_py()
         if len(mark) > 1 and len(certain) == 1:
             (mark,) = certain
@@ -152,18 +162,29 @@ def _typed(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
     return pd.DataFrame(typed, copy=False)
 
 
-def _without_missing(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _as_numerals(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells as they would read if they were numbers."""
     spellings = [spell(mark) for mark in MISSING_MARKS for spell in (str.lower, str.upper, str.title)] + ["NaN"]
-    return pc.if_else(pc.is_in(column, pa.array(spellings)), None, column)
+    column = pc.if_else(pc.is_in(column, pa.array(spellings)), None, column)
+    if _is_plain(column) or pc.any(pc.match_substring_regex(column[:99], r"\pL\pL")).as_py():
+        return column
+    column = pc.utf8_normalize(column, "NFKC")
+    for pattern, replacement in _RESPELLINGS.items():
+        column = pc.replace_substring_regex(column, pattern, replacement)
+    return column
+
+
+def _is_plain(column: pa.ChunkedArray) -> bool:
+    try:
+        column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _decimal_marks(column: pa.ChunkedArray) -> str:
     """The decimal marks under which every cell is a number: "", ".", "," or both."""
-    try:
-        column.cast(pa.float64())
-        is_plain = True
-    except pa.ArrowInvalid:
-        is_plain = False
+    is_plain = _is_plain(column)
     if is_plain and not pc.any(pc.match_substring(column, ".")).as_py():
         return ".,"
 

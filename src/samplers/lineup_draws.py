@@ -117,7 +117,7 @@ def _from_list(every: Array, score: Scorer, aim: Aim, count: int, rng: np.random
     logs, beta = aim.log_base(scores), float(aim.beta)
     if (wanted := aim.mean_chance) is not None:
         beta = last_before(-MAX_BETA, MAX_BETA, lambda beta: bool(shares(beta * logs) @ scores > wanted))
-        aim.require_reached(beta, shares(beta * logs) @ scores)
+        aim.require_reached(beta, float(shares(beta * logs) @ scores))
     drawn = rng.choice(len(every), count, p=shares(beta * logs))
     return Draws(every[drawn], scores[drawn], beta, "enumeration", 1, 4)
 

@@ -16,6 +16,8 @@ from ...runtime.tables import MISSING_MARKS
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _PRIOR_ROWS = 10  # pulls a rare category's mean target towards that of all
 _MOSTLY = 0.8
+_NUMBER = r"[+-]?[\d.,]*\d"
+AMOUNT = r"\W{0,2}[\d.,]*\d(\W{1,2}| [a-zA-Z]{1,3})?"  # with a sign or a unit, it would pass for a category
 _SHOWN_CHARACTERS = 60
 
 
@@ -51,11 +53,11 @@ class Column:
             return cls(str(cells.name))
         labels = cells.dropna().astype(str)
         distinct = pd.Series([label for label in labels.unique() if name_key(label) not in MISSING_MARKS], dtype=object)
-        is_number = distinct.str.fullmatch(r"[+-]?[\d.,]*\d")
-        if len(distinct) > _PRIOR_ROWS and _MOSTLY < is_number.mean() < 1:
+        is_number, is_amount = (distinct.str.fullmatch(pattern).astype(bool) for pattern in (_NUMBER, AMOUNT))
+        if len(distinct) > _PRIOR_ROWS and is_amount.mean() > _MOSTLY and not is_number.all():
             raise HardmodeError(
                 f"Column '{cells.name}' holds numbers, but also {_shown(distinct[~is_number].iloc[0])}. "
-                "Mend or empty that cell, or leave the column out."
+                "Write plain numbers there, or leave the column out."
             )
         scores = np.zeros(len(cells)) if target is None else target - np.nanmean(target)
         keys = labels.map({label: str(_level_key(label)) for label in labels.unique()})

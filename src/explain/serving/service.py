@@ -17,7 +17,7 @@ from ..outputs import choose_output
 from .messages import MAX_BUDGET, MAX_WORK, ExplainRequest
 
 _SHORT_WORK = 200_000
-_EXPLAINERS_KEPT = 64
+_EXPLAINERS_KEPT, _BUDGETS_REMEMBERED = 64, 16
 
 Reply = dict[str, Any] | HardmodeError
 
@@ -38,8 +38,9 @@ class Service:
         self._outputs = {name: model.output_position() for name, model in models.items()}
         self._explainer = lru_cache(max(_EXPLAINERS_KEPT, len(models)))(self._new_explainer)
         self._defaults = {name: self._explainer(name, output) for name, output in self._outputs.items()}
+        self._ready: tuple[tuple[str, int, int | None], ...] = ()  # replaced whole, as two threads write it
         for name, model in models.items():  # so that the first request finds its designs ready
-            self._defaults[name].explain(model.trial_rows(1))
+            self.answer([Job(name, self._outputs[name], Effort(), model.trial_rows(1), False, False)])
 
     def _new_explainer(self, name: str, output: int) -> Explainer:
         return self.models[name].explainer(output)
@@ -69,7 +70,8 @@ class Service:
         work = len(rows) * effort.limit(default.default_budget)
         if work > MAX_WORK:
             raise HardmodeError(f"rows × budget is {work:,}, over the limit of {MAX_WORK:,}. Send fewer rows.")
-        is_usual = effort.method == "dpp" and not request.check
+        # A new budget takes seconds to set up, which must not hold up the short requests.
+        is_usual = effort.method == "dpp" and not request.check and (name, output, effort.budget) in self._ready
         return Job(name, output, effort, rows, request.check, is_usual and work <= _SHORT_WORK)
 
     def answer(self, jobs: Sequence[Job]) -> list[Reply]:
@@ -88,6 +90,8 @@ class Service:
     def _answer_alike(self, jobs: list[Job]) -> list[dict[str, Any]]:
         explainer = self._explainer(jobs[0].model, jobs[0].output)
         explanation = explainer.explain(np.concatenate([job.rows for job in jobs]), **asdict(jobs[0].effort))
+        if (setting := (jobs[0].model, jobs[0].output, jobs[0].effort.budget)) not in self._ready:
+            self._ready = (setting, *self._ready)[: _BUDGETS_REMEMBERED * len(self.models)]
         if jobs[0].check:
             explanation = replace(explanation, check=explainer.check(explanation))
         ends = np.cumsum([len(job.rows) for job in jobs])

@@ -25,7 +25,7 @@ def clean_label(cell: object) -> str | None:
 
 
 def as_labels(cells: pd.Series) -> pd.Series:
-    """Labels that differ only in letter case become the first one's spelling."""
+    """Labels that differ only in their typing become the first one's spelling."""
     if cells.dtype == object:  # Parquet's lists
         cells = cells.map(lambda cell: "|".join(map(str, cell)) if isinstance(cell, list | np.ndarray) else cell)
     codes, distinct = pd.factorize(cells)
@@ -33,7 +33,7 @@ def as_labels(cells: pd.Series) -> pd.Series:
         return pd.Series(pd.Categorical.from_codes(codes, distinct.astype(str)), name=cells.name)
     spellings: dict[str, tuple[int, str]] = {}
     labels = map(clean_label, distinct.tolist())
-    merged = [-1 if one is None else spellings.setdefault(one.casefold(), (len(spellings), one))[0] for one in labels]
+    merged = [-1 if one is None else spellings.setdefault(name_key(one), (len(spellings), one))[0] for one in labels]
     categories = pd.Index([label for _, label in spellings.values()], dtype=str)
     return pd.Series(pd.Categorical.from_codes(np.array([*merged, -1])[codes], categories), name=cells.name)
 

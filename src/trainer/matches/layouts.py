@@ -145,7 +145,12 @@ def _team_columns(log: pd.DataFrame) -> list[tuple[list[str], list[str]]]:
             picks[name] = places
             groups[_PLACES.sub("#", name.casefold())].append(name)
     ways = [(one, other) for one, other in combinations(groups.values(), 2) if len(one) == len(other)]
-    ways += [_halves(group) for group in groups.values() if len(group) % 2 == 0]
+    rosters = [{label for name in group for label in labels_of(picks[name][0])} for group in groups.values()]
+    for group, roster in zip(groups.values(), rosters, strict=True):
+        # Beside a team with a column more or less, the halves of a group are no teams.
+        has_rival = any(len(roster & other) > _MOSTLY * len(roster | other) for other in rosters if other is not roster)
+        if len(group) % 2 == 0 and (_HERO_WORDS.search(group[0]) or not has_rival):
+            ways.append(_halves(group))
     valid = [
         way for way in ways if _look_like_teams(*([place for name in team for place in picks[name]] for team in way))
     ]
