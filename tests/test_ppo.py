@@ -171,7 +171,7 @@ def test_a_restored_algorithm_has_the_same_state_and_keeps_training(through, tmp
         moments = [one.learner_group.get_state()["learner"]["optimizer"] for one in (saved, restored)]
         np.testing.assert_equal(*([entry["state"]["state"] for entry in one.values()] for one in moments))
         assert restored.steps == saved.steps
-        assert score(config, finish(restored)) > 0.7
+        assert score(config, finish(restored)) > max(0.5, score(config, finish(saved)) - 0.05)
 
 
 @pytest.mark.parametrize(("game", "steps", "floor"), [("toy_games:Aim", 12_000, -0.5), ("dungeon", 120_000, 0.15)])
