@@ -47,6 +47,7 @@ LOGS = {
     "side's name": PICKS.assign(winner=either("Radiant", "Dire")),
     "side's name, dire first": PICKS.iloc[:, ::-1].assign(winner=either("Radiant", "Dire")),
     "dire_win": PICKS.assign(dire_win=~A_WON),
+    "red_win": pick_columns(TEAMS, sides=("team_a", "team_b")).assign(red_win=~A_WON),
     "letter case": PICKS.assign(
         radiant_1=PICKS.radiant_1.str.upper().str.replace("'", "’") + " ", result=either("Win", "Loss")
     ),

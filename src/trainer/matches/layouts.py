@@ -83,7 +83,8 @@ def _names_second_team(layout: Layout) -> bool:
     """For a column such as dire_win, that side must be team A."""
     first, second = side_words(layout.team_a, layout.team_b)
     named = set(words(layout.winner or ""))
-    return bool(named & (second or SECOND_SIDES)) and not named & first
+    second |= set() if first & SECOND_SIDES else SECOND_SIDES
+    return bool(named & second) and not named & first
 
 
 def _infer_picks(log: pd.DataFrame, layout: Layout) -> Layout:
