@@ -14,7 +14,6 @@ from .features import Table
 from .masking import MaskedGames
 from .outputs import OneOutput
 
-CHECKED_ROWS = 3
 _MODEL_ROWS = 2_000_000  # for each checked row
 _RUNS, _MAX_PERMUTATIONS = 16, 32
 _FLOAT32_ERROR = 2e-5  # relative to the predictions

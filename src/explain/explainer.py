@@ -13,7 +13,7 @@ from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from .determinantal import LEAST_PAIRS, Determinantal, context_count
 from .estimation import Effort, Estimator, Solved, solve
-from .explanation import Check, Explanation
+from .explanation import CHECKED_ROWS, Check, Explanation
 from .features import CodedRows, Features, Groups, Table
 from .marginals import MarginalSampling, correlations
 from .masking import MaskedGames
@@ -165,7 +165,7 @@ class Explainer(BaseExplainer):
         """Compare the first rows of an explanation with the best that shap has for this model."""
         from . import baselines
 
-        rows = explanation.rows[: baselines.CHECKED_ROWS]
+        rows = explanation.rows[:CHECKED_ROWS]
         if self._trees is not None and not self.features.is_grouped:
             values = self._tree_values(rows)
             baseline = baselines.Baseline("tree", values, np.zeros_like(values))

@@ -12,6 +12,8 @@ from .features import Features, Table
 if TYPE_CHECKING:
     import shap
 
+CHECKED_ROWS = 3
+
 
 @dataclass(frozen=True)
 class Check:

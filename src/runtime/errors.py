@@ -22,6 +22,14 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
 
 
+def require_readable(source: object, stored: int, newest: int) -> None:
+    """Refuse a format version that a later release wrote."""
+    if stored > newest:
+        raise HardmodeError(
+            f"{source} has format version {stored}; this release reads up to {newest}. Upgrade hardmode."
+        )
+
+
 def require_whole(name: str, value: object, low: int, high: int) -> int:
     """Return `value` as an int, or refuse it by name."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

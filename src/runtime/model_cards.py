@@ -1,4 +1,4 @@
-"""A model folder's card, `hardmode.json`: what `fit` writes beside a model, and `explain` and the samplers read."""
+"""A model folder's card, `hardmode.json`: what `fit` writes beside a model, and `explain` and `serve` read."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -6,7 +6,7 @@ from typing import Any, Literal
 import orjson
 from pydantic import BaseModel, Field, ValidationError
 
-from .errors import HardmodeError
+from .errors import HardmodeError, require_readable
 
 CARD_FILE = "hardmode.json"
 BACKGROUND_FILE = "background.parquet"
@@ -36,10 +36,7 @@ class ModelCard(BaseModel):
     def read(cls, folder: Path) -> "ModelCard":
         try:
             stored = orjson.loads((folder / CARD_FILE).read_bytes())
-            if (version := stored["format_version"]) > CARD_VERSION:
-                raise HardmodeError(
-                    f"{folder} has format version {version}; this release reads up to {CARD_VERSION}. Upgrade hardmode."
-                )
+            require_readable(folder, stored["format_version"], CARD_VERSION)
             return cls.model_validate(stored)
         except (OSError, orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
             raise HardmodeError(

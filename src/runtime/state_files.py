@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import HardmodeError
+from .errors import HardmodeError, require_readable
 
 _ARRAY_KEY = "$array"
 
@@ -45,8 +45,5 @@ def read_state(folder: Path, version: int) -> dict[str, Any]:
         raise HardmodeError(
             f"{folder} is not a whole checkpoint or model: {error}. Copy it again from its run."
         ) from error
-    if stored > version:
-        raise HardmodeError(
-            f"{folder} has format version {stored}; this release reads up to {version}. Upgrade hardmode."
-        )
+    require_readable(folder, stored, version)
     return state

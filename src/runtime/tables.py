@@ -57,6 +57,11 @@ def read_table(path: Path, *, typed: bool = True) -> pd.DataFrame:
     return frame
 
 
+def is_unnamed(frame: pd.DataFrame) -> bool:
+    """Whether its file had no header."""
+    return list(frame.columns) == list(map(str, range(frame.shape[1])))
+
+
 def find_column(frame: pd.DataFrame, name: str, purpose: str) -> str:
     """The column that a user means by `name`."""
     columns = list(map(str, frame.columns))
@@ -137,7 +142,11 @@ def _find_header(lines: list[str], delimiter: str) -> tuple[int, list[str]]:
 
 def _typed(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
     """Read numbers with the file's one decimal mark. In text, a mark such as NA is a value like any other."""
-    marks = {name: _decimal_marks(_as_numerals(column)) for name, column in columns.items()}
+    marks = {}
+    for name, column in columns.items():
+        numerals = _as_numerals(column)
+        marks[name] = _decimal_marks(numerals)
+        columns[name] = numerals if marks[name] else column
     certain = {mark for mark in marks.values() if len(mark) == 1}
     typed = {}
     for name, mark in marks.items():
@@ -147,7 +156,6 @@ def _typed(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
             is_boolean = pc.all(pc.is_in(lowered.drop_null(), pa.array(["true", "false"]))).as_py()
             typed[name] = (pc.equal(lowered, "true") if is_boolean else column).to_pandas()
             continue
-        column = _as_numerals(column)
         has_comma = pc.any(pc.match_substring(column, ",")).as_py()
         if len(mark) > 1 and len(certain) == 1:
             (mark,) = certain

@@ -1,7 +1,7 @@
 """The team sampler, π ∝ s(x)^β, and the double-team sampler, π ∝ s(x, y)^β with no hero twice."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -65,7 +65,7 @@ def draw(
     roster, size = _roster_and_size(score, heroes, size)
     lineups = Lineups.allowed(roster, size, locks, bans)
     if isinstance(score, WinModel):
-        aim = Aim(aim.beta, aim.target, aim.mean_chance, score.upper_bound)
+        aim = replace(aim, upper_bound=score.upper_bound)
         return draw_lineups(lineups, score.unchecked_chances, aim, count, rng)
     most = min(aim.upper_bound or np.inf, 1 if aim.target == "close" else np.inf)
     return draw_lineups(lineups, _UsersScore(score, len(locks), most), aim, count, rng)

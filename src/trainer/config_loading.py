@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import gymnasium
 import yaml
@@ -63,6 +63,14 @@ def validate(model: type[Model], values: Mapping[str, Any], prefix: str = "") ->
     except ValidationError as error:
         known = list(setting_names(model, prefix))
         raise HardmodeError(" ".join(_describe(fault, prefix, known) for fault in error.errors())) from None
+
+
+class GameRules(Settings):
+    """The `game.settings` of a bundled game."""
+
+    @classmethod
+    def read(cls, settings: dict[str, Any]) -> Self:
+        return validate(cls, settings, "game.settings.")
 
 
 def setting_names(model: type[Settings], prefix: str = "") -> Iterator[str]:

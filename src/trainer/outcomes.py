@@ -7,6 +7,7 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..samplers.cases import LinearOdds, Odds
+from ..samplers.win_models import sigmoid
 
 _RIDGE = 1.0
 
@@ -18,7 +19,7 @@ def fit_logistic(features: Array, outcomes: Array) -> LinearOdds:
     ridge = np.diag([_RIDGE] * features.shape[1] + [1e-6])
     coefficients = np.zeros(design.shape[1])
     for _ in range(20):  # Newton's method
-        chances = 0.5 + 0.5 * np.tanh(design @ coefficients / 2)
+        chances = sigmoid(design @ coefficients)
         curvature = (design.T * (chances * (1 - chances))) @ design + ridge
         step = np.linalg.solve(curvature, design.T @ (outcomes - chances) - ridge @ coefficients)
         coefficients += step

@@ -11,14 +11,13 @@ from pathlib import Path
 from ...runtime.errors import HardmodeError
 from ...runtime.session import cluster_address, ray_session, require_capacity, require_free_port
 from ...runtime.tracking import Run
-from ..explanation import Check
+from ..explanation import CHECKED_ROWS, Check
 from ..models.model import Model
 from .gate import Rules, digest, is_loopback
 
 TOKEN_VARIABLE = "HARDMODE_TOKEN"
 QUEUE_PER_REPLICA = 32
 _LEAST_TOKEN_LENGTH = 16
-_CHECKED_ROWS = 3
 _APPLICATION = "hardmode"
 _SERVE_SETTINGS = {  # the parts of Serve's throughput mode that open no port
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
@@ -74,7 +73,7 @@ def check_models(models: Mapping[str, Model]) -> dict[str, Check]:
     checks = {}
     for name, model in models.items():
         explainer = model.explainer()
-        checks[name] = check = explainer.check(explainer.explain(model.trial_rows(_CHECKED_ROWS)))
+        checks[name] = check = explainer.check(explainer.explain(model.trial_rows(CHECKED_ROWS)))
         settings = {"baseline": check.baseline, "output": explainer.output, "budget": explainer.default_budget}
         with Run("serving", name, settings) as run:
             run.log_metrics({"check.relative_error": check.relative_error, "check.agrees": check.agrees}, 0)

@@ -2,15 +2,14 @@
 
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
 from ...samplers.win_models import WinModel
-from ..config import Settings
-from ..config_loading import validate
+from ..config_loading import GameRules
 
 if TYPE_CHECKING:
     from ..matches.logs import Matches
@@ -45,7 +44,7 @@ class DraftModels:
             write_folder(getattr(self, name), folder / name, self._matches.layout, {})
 
 
-class DraftRules(Settings):
+class DraftRules(GameRules):
     matches: str | None = None
     heroes: str | None = None
     team_a: tuple[str, ...] = ()
@@ -55,10 +54,6 @@ class DraftRules(Settings):
     side: str | None = None
     winner: str | None = None
     a_wins: str | int | None = None
-
-    @classmethod
-    def read(cls, settings: dict[str, Any]) -> Self:
-        return validate(cls, settings, "game.settings.")
 
     @property
     def models(self) -> DraftModels:

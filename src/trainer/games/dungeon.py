@@ -11,8 +11,8 @@ from ...runtime.arrays import Array
 from ...samplers import pictures
 from ...samplers.board import PADDING, new_board
 from ...samplers.levels import GOAL, LevelSpace, as_levels
-from ..config import Settings, Whole
-from ..config_loading import validate
+from ..config import Whole
+from ..config_loading import GameRules
 from ..teacher import batched
 from . import dungeon_kernels as kernels
 from .case_games import CaseGames, Outcome, SingleGame
@@ -20,7 +20,7 @@ from .case_games import CaseGames, Outcome, SingleGame
 _FRAME_PIXELS = 512
 
 
-class DungeonRules(Settings):
+class DungeonRules(GameRules):
     min_size: Whole = Field(default=30, ge=2, le=500)
     max_size: Whole = Field(default=120, ge=2, le=500)
     view: Whole = Field(default=9, ge=3, le=31)
@@ -32,10 +32,6 @@ class DungeonRules(Settings):
         if self.view % 2 == 0:
             raise ValueError(f"game.settings.view must be odd, so that the agent is at its centre, not {self.view}")
         return self
-
-    @classmethod
-    def read(cls, settings: dict[str, Any]) -> Self:
-        return validate(cls, settings, "game.settings.")
 
     @property
     def levels(self) -> LevelSpace:

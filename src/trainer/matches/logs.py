@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError, name_key
-from ...runtime.tables import read_table
+from ...runtime.tables import is_unnamed, read_table
 from ...samplers.rosters import MAX_HEROES, MAX_TEAM_SIZE, Roster
 from .cells import as_labels, labels_of, split_lists, translated, words
 from .hero_names import read_hero_names, with_names
@@ -144,8 +144,8 @@ def _from_signs(log: pd.DataFrame, layout: Layout) -> _Picks:
     heroes = np.arange(len(picked), dtype=np.int16).repeat([len(rows) for rows, _ in picked])
     matches, is_b = map(np.concatenate, zip(*picked, strict=True))
     teams = _gathered(matches, is_b, heroes, len(log))
-    is_unnamed = list(log.columns) == list(map(str, range(log.shape[1])))
-    labels = [str(int(name) - int(layout.signed[0]) + 1) if is_unnamed else name for name in layout.signed]
+    are_ids = is_unnamed(log)
+    labels = [str(int(name) - int(layout.signed[0]) + 1) if are_ids else name for name in layout.signed]
     return _Picks(teams, labels, np.arange(len(log)))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ...runtime.errors import HardmodeError
-from ...runtime.tables import read_table
+from ...runtime.tables import is_unnamed, read_table
 from ...samplers.win_models import WinModel
 from .layouts import Layout
 from .logs import read_matches
@@ -15,8 +15,7 @@ from .logs import read_matches
 def signed_rows(path: Path, model: WinModel, fitted_on: Layout) -> pd.DataFrame:
     """A column for each hero of the model, as its ONNX graph takes them."""
     table, names = read_table(path, typed=False), model.roster.names
-    is_unnamed = list(table.columns) == list(map(str, range(table.shape[1])))
-    heroes = [] if is_unnamed else [name for name in table.columns if model.roster.find(name) is not None]
+    heroes = [] if is_unnamed(table) else [name for name in table.columns if model.roster.find(name) is not None]
     layout = Layout(signed=heroes) if len(heroes) >= 2 * model.size else None
     like = None if layout else fitted_on if fitted_on.hero and not fitted_on.side else replace(fitted_on, winner=None)
     matches = read_matches(table, layout, like=like, has_winners=False)

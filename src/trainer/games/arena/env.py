@@ -1,15 +1,14 @@
 """Arena as Gymnasium environments, and its bot."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ....runtime.arrays import Array
-from ...config import Settings
-from ...config_loading import validate
+from ...config_loading import GameRules
 from ...ppo.rollout import BOT
 from ...teacher import batched
 from ..case_games import CaseGames, Outcome, SingleGame
@@ -23,12 +22,8 @@ from .view import ArenaView
 Player = Callable[[Array, Array], Array]  # from observations and masks to actions
 
 
-class ArenaRules(Settings):
+class ArenaRules(GameRules):
     heroes: str | None = None
-
-    @classmethod
-    def read(cls, settings: dict[str, Any]) -> Self:
-        return validate(cls, settings, "game.settings.")
 
     @property
     def space(self) -> ArenaSpace:
