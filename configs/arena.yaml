@@ -4,6 +4,9 @@ game:
   settings: {heroes: null}  # or your own table of heroes
 steps: 12_000_000
 
+observations:
+  normalise: false  # they are near 1 already
+
 curriculum:
   kind: learnability  # half of the match-ups are those that a win model of the agent's own fights calls even
   strength: 4
@@ -31,4 +34,5 @@ ppo:
 
 evaluation:
   episodes: 2000
+  hard_episodes: 2000
   curve_episodes: 1000

@@ -27,4 +27,5 @@ ppo:
 
 evaluation:
   episodes: 2000
+  hard_episodes: 2000
   curve_episodes: 2000

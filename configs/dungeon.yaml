@@ -6,12 +6,16 @@ steps: 5_000_000
 
 curriculum:
   kind: learnability  # generate levels that the agent solves about half of the time
+  strength: 20
+  uniform_share: 0.4
+  drift: 0.4  # hard levels first; a mostly uniform end restores the agent's sense of what is usual
 
 warm_start:
   enabled: true
   teacher: hardmode.trainer.games.dungeon:shortest_path_bot
-  max_steps: 65_536  # the bot sees the whole level and the agent does not, so more cloning adds nothing
-  epochs: 6
+  max_steps: 32_768  # the bot sees the whole level and the agent does not, so more cloning adds nothing
+  fade: 1  # for the same reason its own play teaches more than its advice on the clone's
+  epochs: 16
   good_return: 0.5  # a clone that solves fewer levels than this, and stalls, is loosened
 
 ppo:
@@ -27,4 +31,5 @@ ppo:
 
 evaluation:
   episodes: 2000
+  hard_episodes: 2000
   curve_episodes: 2000

@@ -3,6 +3,9 @@ game:
   id: lander
 steps: 50_000
 
+observations:
+  normalise: false  # Gymnasium has scaled them
+
 warm_start:
   enabled: true
   teacher: hardmode.trainer.games.lander:heuristic_bot

@@ -9,7 +9,7 @@ from lattice import FALSE_ALARM_RATE, all_polyominoes, as_tuples, distances_from
 from scipy.special import expit
 
 from hardmode.samplers.actors import CaseSupply
-from hardmode.samplers.cases import CaseBatch, CaseRequest, CaseSampler, CaseWeight, LinearOdds
+from hardmode.samplers.cases import CaseBatch, CaseRequest, CaseSampler, CaseSpace, CaseWeight, LinearOdds
 from hardmode.samplers.levels import LevelSpace, measure_levels
 from hardmode.samplers.tilted import metropolis
 from hardmode.trainer import load_config
@@ -61,6 +61,20 @@ def test_tilted_levels_match_an_enumerated_law():
     assert p_value(identities(levels), SMALL_LEVELS) < FALSE_ALARM_RATE**3
 
 
+def test_twins_keep_their_measures_and_the_uniform_law():
+    rng = np.random.default_rng(0)
+    levels = SPACE.test_set(100, rng)
+    assert (measure_levels(SPACE.twins(levels, rng)) == measure_levels(levels)).all()
+    twins = identities(LevelSpace(5, 5).twins(np.array(SMALL_LEVELS * 30, np.int16), rng))
+    assert p_value(twins, SMALL_LEVELS) > FALSE_ALARM_RATE
+    assert len(set(identities(SPACE.twins(levels[:1].repeat(300, axis=0), rng)))) == 16
+
+
+def test_the_uniform_share_drifts_over_a_run():
+    curriculum = Curriculum(load_config("dungeon", {"steps": 81_920}), OutcomeModel())
+    assert [curriculum.request(at).uniform_share for at in (0, 5, 10)] == pytest.approx([0, 0.4, 0.8])
+
+
 def test_the_hard_set_is_the_top_percent_of_detour():
     hard = SPACE.hard_set(500, np.random.default_rng(0))
     threshold = measure_levels(hard)[:, 3].min()
@@ -71,13 +85,8 @@ def test_the_hard_set_is_the_top_percent_of_detour():
 
 
 @dataclass(frozen=True)
-class Numbers:
+class Numbers(CaseSpace):
     """Another kind of case, to show that nothing here depends on levels."""
-
-    feature_names = ("value",)
-
-    def start(self, rng):
-        return rng.integers(100, size=64)
 
     def uniform(self, chains, count, rng):
         return rng.integers(100, size=count)
@@ -92,7 +101,7 @@ class Numbers:
 @pytest.mark.parametrize(("kind", "low", "high"), [("learnability", 56, 64), ("hardest", 80, 99)])
 def test_the_curriculum_finds_the_agents_weak_spot(kind, low, high):
     rng = np.random.default_rng(0)
-    curriculum = Curriculum(load_config("dungeon", {"curriculum.kind": kind}), 1, OutcomeModel())
+    curriculum = Curriculum(load_config("CartPole-v1", {"curriculum.kind": kind}), OutcomeModel())
     sampler = CaseSampler(Numbers(), seed=(0,))
     for iteration in range(4):
         batch = sampler.draw(curriculum.request(iteration))
@@ -104,7 +113,7 @@ def test_the_curriculum_finds_the_agents_weak_spot(kind, low, high):
 
 
 def test_an_agent_that_always_fails_gets_uniform_cases():
-    curriculum = Curriculum(load_config("dungeon"), 1, OutcomeModel())
+    curriculum = Curriculum(load_config("dungeon"), OutcomeModel())
     curriculum.observe(episodes(np.zeros(99), np.ones((99, 1)), np.zeros(99, bool)), steps=8192)
     assert curriculum.request(1).weight is None
 

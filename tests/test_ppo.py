@@ -52,7 +52,11 @@ def test_distributions_agree_with_torchs():
     inputs, actions = torch.randn(9, 4), torch.randn(9, 2)
     inputs[:, 2:] = inputs[0, 2:].clone()
     pairs = [
-        (Categorical(inputs), torch.distributions.Categorical(logits=inputs), torch.arange(9) % 4),
+        (
+            Categorical(inputs, [2, 2]),
+            torch.distributions.Independent(torch.distributions.Categorical(logits=inputs.view(9, 2, 2)), 1),
+            (actions > 0).long(),
+        ),
         (
             Gaussian(inputs),
             torch.distributions.Independent(torch.distributions.Normal(inputs[:, :2], inputs[:, 2:].exp()), 1),
@@ -78,7 +82,7 @@ def test_discrete_actions_are_learnt_and_masks_obeyed(precision):
 
 
 def test_without_masks_that_game_objects():
-    with pytest.raises(AssertionError, match="masked action"):
+    with pytest.raises(HardmodeError, match=r"Masked.step\(1\d\) raised AssertionError.*masked action"):
         trained_score(toy("Masked", **{"ppo.action_masks": False}))
 
 
@@ -148,7 +152,7 @@ def test_two_learners_learn_and_stay_equal():
 
 
 def test_a_remote_runners_error_reaches_the_driver():
-    with pytest.raises(HardmodeError, match="gave the reward nan"):
+    with pytest.raises(HardmodeError, match="returned the reward nan"):
         trained_score(toy("Aim", runners=1, **{"game.settings.fail_after": 20}))
 
 
@@ -162,7 +166,12 @@ def test_a_restored_algorithm_has_the_same_state_and_keeps_training(through, tmp
         if through == "arrays":
             saved.save_checkpoint(tmp_path)
             restored.load_checkpoint(tmp_path)
-            assert sorted(path.name for path in tmp_path.iterdir()) == ["arrays.npz", "state.json"]
+            assert sorted(path.name for path in tmp_path.iterdir()) == [
+                "arrays.npz",
+                "checksums.json",
+                "policy.onnx",
+                "state.json",
+            ]
             assert (weights(load_policy(tmp_path).module) == weights(saved.env_runner.module)).all()
         else:
             restored.restore_from_path(saved.save_to_path(tmp_path))

@@ -1,9 +1,17 @@
 """Whole runs through `train`, with real Ray and MLflow."""
 
-import gymnasium as gym
-import numpy as np
-import pytest
+import json
 
+import gymnasium as gym
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from processes import hardmode
+from scipy.special import softmax
+
+from hardmode.explain.models.loading import load_model
 from hardmode.runtime.errors import HardmodeError
 from hardmode.runtime.state_files import read_state, write_state
 from hardmode.trainer import load_config, load_policy, train
@@ -85,7 +93,7 @@ def test_stock_ppo_is_logged_and_stored_like_ours_on_a_game_with_discrete_observ
 
 
 def test_an_unbatched_bot_can_read_the_compiled_game():
-    result = train("dungeon", {"steps": 3000, "warm_start.teacher": "toy_games:east_or_west", "evaluation.points": 1})
+    result = train("dungeon", {"steps": 3000, "warm_start.teacher": "toy_games:first_open_way", "evaluation.points": 1})
     assert 0 < result.teacher_score < 0.5
 
 
@@ -110,11 +118,11 @@ def test_a_failed_run_is_marked_and_keeps_its_checkpoint(store):
         ({"game.id": "no_such_module:make"}, "cannot load 'no_such_module:make'"),
         ({"game.id": "builtins:dict"}, "must return a gymnasium.Env"),
         ({"game.id": "CartPole-v1", "game.settings.speed": 2}, "speed"),
-        ({"game.id": "CartPole-v1", "curriculum.kind": "hardest"}, "Use curriculum.kind=uniform"),
+        ({"game.id": "CartPole-v1", "curriculum.kind": "hardest"}, "Set cases.sampler, or use curriculum.kind=uniform"),
         ({"game.settings.min_size": 1}, "game.settings.min_size cannot be 1"),
         ({"game.settings.max_size": 20}, r"min_size \(30\) must not exceed max_size \(20\)"),
         ({"game.settings.veiw": 5}, "Did you mean 'game.settings.view'"),
-        ({"warm_start.teacher": "toy_games:illegal"}, r"'toy_games:illegal' returned \[99\]"),
+        ({"warm_start.teacher": "toy_games:illegal"}, r"'toy_games:illegal' returned 99"),
         ({"warm_start.teacher": "toy_games:backwards"}, r"must take \(observation\) or \(observation, env\)"),
         ({"runners": 250}, "Not enough CPUs for runners=250"),
         ({"rllib.num_gpus_per_learner": 64}, "Not enough GPUs"),
@@ -142,3 +150,36 @@ def test_damaged_newer_or_pickled_checkpoints_are_refused(tmp_path):
     (tmp_path / "arrays.npz").write_bytes(b"PK")
     with pytest.raises(HardmodeError, match="not a whole checkpoint"):
         read_state(tmp_path, version=2)
+
+
+def test_the_registered_policy_is_evaluated_replayed_exported_and_explained(dungeon, store):
+    def command(*arguments):
+        result = hardmode(*arguments, "--json")
+        assert result.stderr == ""
+        return json.loads(result.stdout)
+
+    (version,) = store.search_model_versions(f"run_id = '{dungeon.run_id}'")
+    uri = f"models:/dungeon/{version.version}"
+    scores = command("evaluate", uri, "--gallery", "lost.png", "--search", "1000")
+    assert (scores["score"], scores["hard_score"], scores["teacher_score"]) == (dungeon.score, dungeon.hard_score, 1)
+    assert scores["score_interval"][0] < scores["score"] < scores["score_interval"][1]
+    assert scores["search"]["loss_rate"] > 3 * scores["search"]["uniform_loss_rate"]
+    assert Image.open("lost.png").width > 900
+
+    episode = command("replay", dungeon.run_id, "--out", "play.gif", "--steps", "play.csv", "--hard")
+    assert Image.open("play.gif").n_frames > episode["steps"] / 2
+    shapes = command("export", dungeon.run_id, "--out", "policy.onnx")
+    assert shapes["inputs"] == {"observations": ["batch", 168], "mask": ["batch", 4]}
+    assert shapes["outputs"] == {"actions": ["batch"], "logits": ["batch", 4], "value": ["batch"]}
+
+    rows = pd.read_csv("play.csv")
+    given = {"observations": rows.filter(like="observation"), "mask": rows.filter(like="mask")}
+    model = mlflow.pyfunc.load_model(store.download_artifacts(dungeon.run_id, "model"))
+    outputs = model.predict({name: table.to_numpy(np.float32) for name, table in given.items()})
+    assert (outputs["actions"] == rows["action"]).all()
+    why = command("explain", uri, "play.csv", "--limit", "1", "--output", "chosen")
+    assert (why["features"], why["output"]) == (["floor", "marks", "compass", "mask"], f"action={rows['action'][0]}")
+    assert why["predictions"][0] == pytest.approx(softmax(outputs["logits"][0]).max(), abs=1e-5)
+    worth = load_model(uri).explain(rows[:2], groups={"x": ["observation[162]"]})
+    assert "x" in worth.features
+    assert worth.base_value + worth.values.sum(axis=1) == pytest.approx(outputs["value"][:2], abs=1e-4)

@@ -1,5 +1,6 @@
 """The `hardmode` command. Commands import what they need when called, so that `--help` is quick."""
 
+import gc
 import signal
 import sys
 import warnings
@@ -9,10 +10,15 @@ import typer
 
 from .. import __version__
 from ..runtime.errors import HardmodeError
-from . import explain, fit, sample, sample_teams, serve, train, ui
+from . import compare, explain, fit, policies, sample, sample_teams, serve, train, ui
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(train.check)
 app.command()(train.train)
+app.command()(compare.compare)
+app.command()(policies.evaluate)
+app.command()(policies.replay)
+app.command()(policies.export)
 sample.app.command()(sample_teams.teams)
 sample.app.command()(sample_teams.matchups)
 app.add_typer(sample.app, name="sample")
@@ -39,3 +45,5 @@ def main() -> None:
         cause = getattr(error, "cause", error)  # Ray wraps what an actor raised in that actor's traceback
         print("Error:", cause, *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # else Python spends seconds at its exit on the objects of torch, Ray and MLflow

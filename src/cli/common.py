@@ -14,11 +14,21 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Address = Annotated[
     str | None, typer.Option(help="Ray cluster to join, as HOST:PORT. Default: RAY_ADDRESS, else embedded.")
 ]
+Config = Annotated[str, typer.Argument(help="A YAML file, a Gymnasium id, or dungeon, lander, draft or arena.")]
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as steps=1e6.")]
+TrustCode = Annotated[bool, typer.Option("--trust-code", help="Import the code that the stored run names.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the random draws.")]
 
 
 def split_names(names: str | None) -> list[str]:
     return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
+def with_interval(figures: Mapping[str, Any], name: str) -> str:
+    if figures.get(name) is None:
+        return "-"
+    interval = figures[f"{name}_interval"]
+    return f"{figures[name]:.4g}" + (" ({:.4g} to {:.4g})".format(*interval) if interval else "")
 
 
 def print_json(result: Mapping[str, Any]) -> None:

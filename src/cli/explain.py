@@ -1,6 +1,7 @@
 """`hardmode explain`."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from ..explain.explanation import Check, Explanation
 
 _ROWS_IN_FULL = 3
+_CHOSEN = "chosen"
 
 
 def explain(
@@ -25,7 +27,9 @@ def explain(
     precision: Annotated[float | None, typer.Option(help="Stop once every standard error is at most this.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Compare the first rows with shap.")] = False,
     background: Annotated[Path | None, typer.Option(help="Rows to compare with. A bare model file needs it.")] = None,
-    output: Annotated[str | None, typer.Option(help="Which of several outputs, by name or position.")] = None,
+    output: Annotated[
+        str | None, typer.Option(help="An output by name or position; for a policy also `chosen`.")
+    ] = None,
     group: Annotated[list[str] | None, typer.Option(metavar="NAME=COLS", help="Columns that count as one.")] = None,
     retrain: Annotated[Path | None, typer.Option(help="Retrain on this table for each coalition, on Ray.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Explain only the first rows.")] = None,
@@ -49,11 +53,13 @@ def explain(
     if retrain and (check or background):
         raise HardmodeError("--retrain masks nothing, so it takes neither --check nor --background. Leave those out.")
     groups = {name: split_names(columns) for name, _, columns in (text.partition("=") for text in group or [])}
-    loaded = load_model(model, background, output)
+    loaded = load_model(model, background, None if output == _CHOSEN else output)
     table = (_matchups(rows, model, loaded.fitting["layout"]) if "layout" in loaded.fitting else read_table(rows))[
         :limit
     ]
-    players = Features(loaded.background, groups, loaded.schema.names).players
+    if output == _CHOSEN:
+        loaded = replace(loaded, output=output if output in loaded.outputs else loaded.chosen_action(table))
+    players = Features(loaded.background, loaded.groups_with(groups), loaded.schema.names).players
     if feature is not None and feature not in players:
         raise HardmodeError(f"--feature: the model has no feature '{feature}'.{suggest(feature, players)}")
     options: dict[str, Any] = {

@@ -1,27 +1,24 @@
-"""`hardmode train`."""
+"""`hardmode train` and `check`."""
 
-import shutil
 import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from .common import Address, AsJson, print_json, progress_bar
-from .ui import DEFAULT_PORT
+from .common import Address, AsJson, Config, Overrides, Seed, print_json, progress_bar
+from .ui import print_link
 
 
 def train(
-    config: Annotated[
-        str, typer.Argument(help="A YAML file, a Gymnasium id, or a bundled job: dungeon, lander, draft, arena.")
-    ],
-    overrides: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as steps=1e6.")] = None,
+    config: Config,
+    overrides: Overrides = None,
     seed: Annotated[int | None, typer.Option(help="The same as seed=N.")] = None,
     address: Address = None,
     as_json: AsJson = False,
 ) -> None:
     """Train an agent, and log the run to MLflow."""
-    from ..runtime.ui import page, remote_ui
     from ..trainer import run
     from ..trainer.config_loading import load_config
     from ..trainer.results import Progress
@@ -60,20 +57,19 @@ def train(
             "Under a second model:",
             _scores(**dict(zip(("score", "hard", "bot", "bot_hard"), result.judged.values(), strict=False))),
         )
-    if (server := remote_ui()) is None:
-        print(f"To see the run, start `{_this_program()} ui` and open")
-    print(
-        page(
-            server or f"http://127.0.0.1:{DEFAULT_PORT}", f"/{result.experiment_id}/runs/{result.run_id}/model-metrics"
-        )
-    )
+    print_link(result.experiment_id, result.run_id)
 
 
-def _this_program() -> str:
-    """As the user would type it: `make demo` does not put it on their PATH."""
-    if sys.argv[0].endswith(".py"):
-        return "python -m hardmode"
-    return "hardmode" if shutil.which("hardmode") == sys.argv[0] else sys.argv[0]
+def check(config: Config, overrides: Overrides = None, seed: Seed = 0, as_json: AsJson = False) -> None:
+    """Try a config's game, bot and sampler, and name likely mistakes."""
+    from ..trainer import checking
+
+    with redirect_stdout(sys.stderr):
+        findings = checking.check(config, overrides or [], seed=seed)
+    if as_json:
+        print_json({"ok": not any(one.is_warning for one in findings), "findings": list(map(asdict, findings))})
+    for finding in [] if as_json else findings:
+        print(f"{'WARNING' if finding.is_warning else 'ok':8}{finding.text}")
 
 
 def _scores(**scores: float | None) -> str:

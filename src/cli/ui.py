@@ -1,5 +1,7 @@
 """`hardmode ui`."""
 
+import shutil
+import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -31,3 +33,18 @@ def ui(
     with suppress(KeyboardInterrupt), running_ui(tracking_uri(), port) as (url, server):
         announce(url)
         raise HardmodeError(f"The MLflow server ended with status {server.wait()}. Start it again.")
+
+
+def print_link(experiment_id: str, run_id: str) -> None:
+    from ..runtime.ui import page, remote_ui
+
+    if (server := remote_ui()) is None:
+        print(f"To see run {run_id}, start `{_this_program()} ui` and open")
+    print(page(server or f"http://127.0.0.1:{DEFAULT_PORT}", f"/{experiment_id}/runs/{run_id}/model-metrics"))
+
+
+def _this_program() -> str:
+    """As the user would type it: `make demo` does not put it on their PATH."""
+    if sys.argv[0].endswith(".py"):
+        return "python -m hardmode"
+    return "hardmode" if shutil.which("hardmode") == sys.argv[0] else sys.argv[0]

@@ -85,7 +85,7 @@ def fit_table(
         scales = dict.fromkeys(goal.outputs, scale_of(settings["objective"]))
         ModelCard(model_file="model.json", columns=columns, scales=scales, fitting=fitting).write(folder)
         sizes = {"rows": len(frame), "features": len(columns)}
-        with Run("tables", Path(out).resolve().name, fitting | sizes | {"split_by": split_by}) as run:
+        with Run.create("tables", Path(out).resolve().name, fitting | sizes | {"split_by": split_by}) as run:
             run.log_metrics(scores, 0)
             run.client.log_artifacts(run.id, str(folder), MODEL_ARTIFACT)
     return TableFit(run.id, len(frame), len(columns), skipped, left_out, goal.outputs[0], scores)

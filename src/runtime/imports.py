@@ -1,8 +1,12 @@
 """Late imports: users' code named as `module:callable`, and our own heavy modules."""
 
 import pkgutil
+import reprlib
 import sys
+import traceback
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
@@ -21,13 +25,17 @@ def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]
     return find
 
 
-def load_callable(reference: str, key: str) -> Callable[..., Any]:
-    """Import `reference` from an installed package or the current folder. `key` is the setting that named it."""
+def look_in_current_folder() -> None:
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)  # last, so that a user's tree.py cannot replace a library
+
+
+def load_callable(reference: str, key: str) -> Callable[..., Any]:
+    """Import `reference` from an installed package or the current folder. `key` is the setting that named it."""
+    look_in_current_folder()
     try:
         found = pkgutil.resolve_name(reference)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+    except Exception as error:  # importing runs the user's code
         raise HardmodeError(
             f"{key}: cannot load '{reference}': {error}. Write module:callable, for a module that is installed "
             "or in the current folder."
@@ -35,3 +43,42 @@ def load_callable(reference: str, key: str) -> Callable[..., Any]:
     if not callable(found):
         raise HardmodeError(f"{key}: '{reference}' is not callable. Name a function or a class, as module:callable.")
     return cast(Callable[..., Any], found)
+
+
+def shown(value: object) -> str:
+    """A short form of a user's value, for a message."""
+    limits = reprlib.Repr()
+    limits.maxlist = limits.maxtuple = 12
+    limits.maxstring = limits.maxother = 80
+    return limits.repr(value.tolist() if hasattr(value, "tolist") else value)
+
+
+def blame(call: str, error: Exception) -> HardmodeError:
+    """Word what a user's function raised, with the innermost line that is not a library's."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    frames = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno} in {frames[-1].name}" if frames else ""
+    return HardmodeError(f"{call} raised {type(error).__name__}{place}: {str(error).rstrip('.')}.")
+
+
+@dataclass(frozen=True)
+class UsersFunction:
+    """A `module:callable` whose errors name it. It travels to actors by name."""
+
+    reference: str
+    key: str  # the setting that named it
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        return load_callable(self.reference, self.key)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        function = self.function
+        try:
+            return function(*arguments, **keywords)
+        except Exception as error:
+            given = f", given {shown(arguments[0])}," if arguments else ""
+            raise blame(f"{self.key} '{self.reference}'{given}", error) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.reference, self.key)

@@ -23,10 +23,11 @@ class CardColumn(BaseModel):
 
 class ModelCard(BaseModel):
     format_version: int = CARD_VERSION
-    model_file: Literal["model.json", "model.onnx"]
+    model_file: Literal["model.json", "model.onnx", "explained.onnx"]
     columns: list[CardColumn] = Field(min_length=1)
     scales: dict[str, str]  # by output, in order
     examples: list[dict[str, float]] = []  # rows to show and to check, where the background is no example
+    groups: dict[str, list[str]] = {}  # columns that count as one, unless a request names its own groups
     fitting: dict[str, Any] = {}  # how the model was made
 
     def write(self, folder: Path) -> None:

@@ -8,14 +8,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 
 from .errors import HardmodeError
 from .session import require_free_port
-from .tracking import NO_OUTSIDE_CALLS, SQLITE_PREFIX, tracking_uri
+from .tracking import NO_OUTSIDE_CALLS, require_store, tracking_uri
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
@@ -38,8 +37,7 @@ def page(server: str, path: str = "") -> str:
 @contextmanager
 def running_ui(store: str, port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
     """Start the server, yield its address and process once it listens, and end all its processes afterwards."""
-    if store.startswith(SQLITE_PREFIX) and not Path(store.removeprefix(SQLITE_PREFIX)).exists():
-        raise HardmodeError(f"There are no runs at {store}. Run this where you trained, or set MLFLOW_TRACKING_URI.")
+    require_store()
     require_free_port(_HOST, port)
 
     command = [

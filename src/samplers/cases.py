@@ -1,45 +1,80 @@
 """Cases, which episodes start from, and the sampler that draws them where an agent is weak."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from ..runtime.arrays import Array
 from .tilted import metropolis
 
-_STEPS_BETWEEN_DRAWS = 8
+_CHAINS = 128
 
 
-class CaseSpace(Protocol):
-    """A kind of case. A batch of cases is one array whose first axis counts them."""
+class CaseSpace(ABC):
+    """A kind of case. A batch of cases is one array whose first axis counts them.
 
-    @property
-    def feature_names(self) -> tuple[str, ...]: ...
+    The defaults suit a space whose `uniform` draws independent cases and ignores `chains`.
+    """
 
-    def start(self, rng: np.random.Generator) -> Array:
-        """Return a batch of burnt-in chains, one case each, that covers the space evenly."""
+    steps_between_draws = 8  # of a tilted chain
 
+    @abstractmethod
     def uniform(self, chains: Array, count: int, rng: np.random.Generator) -> Array:
         """Return `count` uniform cases, advancing `chains` in place as needed."""
 
-    def propose(self, cases: Array, rng: np.random.Generator) -> Array:
-        """Return a neighbour of each case. The proposal must be symmetric."""
-
+    @abstractmethod
     def features(self, cases: Array) -> Array:
         """Return cheap numbers (count, features) from which a model can predict success."""
 
+    def start(self, rng: np.random.Generator) -> Array:
+        """Return a batch of burnt-in chains, one case each, that covers the space evenly."""
+        return self.uniform(np.empty(0), _CHAINS, rng)
+
+    def propose(self, cases: Array, rng: np.random.Generator) -> Array:
+        """Return a neighbour of each case. The proposal must be symmetric."""
+        return self.uniform(cases, len(cases), rng)
+
     def test_set(self, count: int, rng: np.random.Generator) -> Array:
         """Return independent uniform cases."""
+        return self.uniform(self.start(rng), count, rng)
 
-    def hard_set(self, count: int, rng: np.random.Generator) -> Array:
-        """Return cases that are hard by a measure that does not depend on any agent."""
+    def hard_set(self, count: int, rng: np.random.Generator) -> Array | None:
+        """Return cases that are hard by a measure that does not depend on any agent, if there is one."""
+        return None
+
+    def twins(self, cases: Array, rng: np.random.Generator) -> Array:
+        """Return for each case a uniform one of its symmetric forms, which have its features and its chance."""
+        return cases
+
+    def rerolled(self, cases: Array, rng: np.random.Generator) -> Array:
+        """Return the same cases with other luck, where a case holds its own dice."""
+        return cases
+
+    def present(self, case: Array) -> Any:
+        """Return one case as a game takes it."""
+        return case.copy()
 
     def picture(self, cases: Array) -> Array | None:
         """Return an RGB picture of a few cases, if they have a look."""
+        return None
 
 
+def top_percent(space: CaseSpace, hardness: Callable[[Array], Array], count: int, rng: np.random.Generator) -> Array:
+    """The `count` hardest among 100 times as many uniform cases; ties go to the earlier draw."""
+    chains = space.start(rng)
+    kept, measures = chains[:0], np.empty(0)
+    for _ in range(100):
+        drawn = space.uniform(chains, count, rng)
+        kept, measures = np.concatenate([kept, drawn]), np.concatenate([measures, hardness(drawn)])
+        hardest = np.argsort(-measures, kind="stable")[:count]
+        kept, measures = kept[hardest], measures[hardest]
+    return rng.permutation(kept)
+
+
+WeightKind = Literal["learnability", "hardest"]
 Odds = Callable[[Array], Array]  # from cases' features to the agent's log-odds of success
 
 
@@ -59,7 +94,7 @@ class CaseWeight:
     The weight is (p(1 − p))^strength for `learnability`, and (1 − p)^strength for `hardest`.
     """
 
-    kind: Literal["learnability", "hardest"]
+    kind: WeightKind
     odds: Odds
     strength: float
 
@@ -116,6 +151,7 @@ class CaseSampler:
 
         rounds = []
         for _ in range(0, count, len(self._tilted_chains)):
-            metropolis(self._tilted_chains, self._space.propose, log_weight, _STEPS_BETWEEN_DRAWS, rng)
+            metropolis(self._tilted_chains, self._space.propose, log_weight, self._space.steps_between_draws, rng)
             rounds.append(self._tilted_chains.copy())
-        return rng.permutation(np.concatenate(rounds))[:count]
+        # Chains move slowly, and without twins the agent would learn their present cases by heart.
+        return self._space.twins(rng.permutation(np.concatenate(rounds))[:count], rng)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from .board import PADDING, Board, clear, expand, label_at, load, new_board, new_stamps, position
+from .cases import CaseSpace, top_percent
 from .compiled import inlined, kernel
 from .pictures import GOAL_COLOUR, START_COLOUR, contact_sheet
 from .sweeps import advance, scramble, start_chains
@@ -90,6 +91,19 @@ def _measure(board: Board, levels: Array, steps_to_goal: Array, measures: Array)
         clear(board, size)
 
 
+@kernel
+def _turn(levels: Array, extents: Array, coins: Array) -> None:
+    for index, level in enumerate(levels):
+        mirror_x, mirror_y, transpose, swap_ends = coins[index]
+        width, height = extents[index]
+        for cell in level:
+            if cell[0] != PADDING:
+                x, y = width - cell[0] if mirror_x else cell[0], height - cell[1] if mirror_y else cell[1]
+                cell[0], cell[1] = (y, x) if transpose else (x, y)
+        for axis in range(2 * swap_ends):
+            level[START, axis], level[GOAL, axis] = level[GOAL, axis], level[START, axis]
+
+
 def measure_levels(levels: Array) -> Array:
     """Return `MEASURES` per level: cells, shortest path, Manhattan distance, and path minus distance."""
     measures = np.empty((len(levels), len(MEASURES)), np.int64)
@@ -98,12 +112,12 @@ def measure_levels(levels: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class LevelSpace:
+class LevelSpace(CaseSpace):
     """The `CaseSpace` of levels: a uniform size, a uniform polyomino of that size, a uniform pair of its cells."""
 
     min_size: int
     max_size: int
-    feature_names = MEASURES
+    steps_between_draws = 16
 
     def start(self, rng: np.random.Generator) -> Array:
         return start_chains(_board_for(self.max_size), np.arange(self.min_size, self.max_size + 1), rng)
@@ -114,6 +128,12 @@ class LevelSpace:
 
     def propose(self, cases: Array, rng: np.random.Generator) -> Array:
         return scramble(_board_for(self.max_size), cases, _MOVES_PER_PROPOSAL, rng)
+
+    def twins(self, cases: Array, rng: np.random.Generator) -> Array:
+        """Turn or mirror each level, and swap start and goal in half of them."""
+        twins = cases.copy()
+        _turn(twins, cases.max(axis=1), rng.integers(2, size=(len(cases), 4)))
+        return twins
 
     def features(self, cases: Array) -> Array:
         return np.log1p(measure_levels(cases))
@@ -126,13 +146,8 @@ class LevelSpace:
         return self.uniform(self.start(rng), count, rng, sweeps=5)
 
     def hard_set(self, count: int, rng: np.random.Generator) -> Array:
-        """The `count` longest detours among 100 times as many uniform levels; ties go to the earlier draw."""
-        chains = self.start(rng)
-        kept, detours = chains[:0], np.empty(0, np.int64)
-        for _ in range(100):
-            drawn = self.uniform(chains, count, rng)
-            kept = np.concatenate([kept, drawn])
-            detours = np.concatenate([detours, measure_levels(drawn)[:, MEASURES.index("detour")]])
-            longest = np.argsort(-detours, kind="stable")[:count]
-            kept, detours = kept[longest], detours[longest]
-        return rng.permutation(kept)
+        """The longest detours."""
+        return top_percent(self, lambda levels: measure_levels(levels)[:, MEASURES.index("detour")], count, rng)
+
+    def present(self, case: Array) -> Array:
+        return np.array(case[case[:, 0] != PADDING], int)

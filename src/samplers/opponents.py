@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime.arrays import Array
+from .cases import CaseSpace
 from .lineups import Lineups
 from .teams import sample_teams
 from .win_models import WinModel
@@ -11,10 +12,8 @@ HARD_BETA = 50
 _CHAINS = 1024
 
 
-class OpponentSpace:
+class OpponentSpace(CaseSpace):
     """The `CaseSpace` of teams. Its one feature is a team's log-odds against an average team."""
-
-    feature_names = ("strength",)
 
     def __init__(self, model: WinModel) -> None:
         self._model, self._lineups = model, Lineups.allowed(model.roster, model.size, [()])
@@ -38,6 +37,3 @@ class OpponentSpace:
     def hard_set(self, count: int, rng: np.random.Generator) -> Array:
         teams = sample_teams(self._model, count=count, beta=HARD_BETA, seed=int(rng.integers(2**32)))
         return rng.permuted(teams.astype(np.int16), axis=1)
-
-    def picture(self, cases: Array) -> None:
-        return None

@@ -26,13 +26,40 @@ class GameConfig(Settings):
     id: str = Field(description="A bundled game, a Gymnasium id, or module:callable that returns a Gymnasium env.")
     settings: dict[str, Any] = Field(default={}, description="Keyword arguments of the game.")
     matches: str | None = Field(default=None, description="For `draft`: a match log.")
+    success_above: Real | None = Field(default=None, description="An episode with a higher return is a success.")
+
+
+class ObservationConfig(Settings):
+    normalise: bool = Field(default=True, description="Standardise the numbers that can leave -1 to 1.")
+    ignore: tuple[str, ...] = Field(default=(), description="Entries of a Dict that the agent does not see.")
+    check_bounds: bool = Field(default=True, description="Fail when a number leaves its Box.")
+    groups: dict[str, tuple[Whole, Whole]] = Field(
+        default={}, description="For `explain`: names of spans [start, stop) of the flat observation."
+    )
+
+
+class CasesConfig(Settings):
+    sampler: str | None = Field(
+        default=None, description="polyominoes, teams, matchups, seeds, ranges, or module:callable."
+    )
+    settings: dict[str, Any] = Field(default={}, description="The sampler's settings.")
+    option: str | None = Field(default="case", description="Key of the case in `options`; null spreads a dict.")
+    features: str | None = Field(default=None, description="module:callable, from a case to numbers.")
+    hardness: str | None = Field(default=None, description="module:callable; its top 1% is the hard set.")
+
+    @model_validator(mode="after")
+    def _has_sampler(self) -> Self:
+        if self.sampler is None and (self.settings or self.features or self.hardness):
+            raise ValueError("cases.settings, cases.features and cases.hardness need cases.sampler")
+        return self
 
 
 class CurriculumConfig(Settings):
     kind: Literal["uniform", "learnability", "hardest"] = Field(
         default="uniform", description="What the tilted cases aim at."
     )
-    uniform_share: Real = Field(default=0.5, ge=0, le=1, description="Share of cases that stay uniform.")
+    uniform_share: Real = Field(default=0.5, ge=0, le=1, description="Share of cases that stay uniform, over a run.")
+    drift: Real = Field(default=0, ge=0, le=1, description="How far that share starts lower and ends higher.")
     strength: Real = Field(default=10, gt=0, le=50, description="Power on the weight of a case.")
     actors: Whole = Field(default=1, ge=1, description="Sampler actors.")
 
@@ -45,7 +72,9 @@ class LeagueConfig(Settings):
 
 class WarmStartConfig(Settings):
     enabled: bool = Field(default=False, description="Clone the teacher first. On by default when there is one.")
-    teacher: str | None = Field(default=None, description="The bot, as module:callable.")
+    teacher: str | None = Field(default=None, description="A bot as module:callable, or a run as runs:/ID.")
+    demonstrations: str | None = Field(default=None, description="A file of recorded play, in place of a teacher.")
+    fade: Real = Field(default=0.5, ge=0, le=1, description="Factor on the teacher's share of the play, each round.")
     share: Real = Field(default=0.2, gt=0, le=0.5, description="Share of `steps` spent on cloning.")
     max_steps: Whole | None = Field(default=None, ge=1, description="Cap on the steps spent on cloning.")
     epochs: Whole = Field(default=40, ge=1, le=200, description="Examples studied per step of cloning.")
@@ -76,6 +105,13 @@ class PPOConfig(Settings):
     hidden: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
         default=(64, 64), max_length=16, description="Layer widths of the actor, and of the critic."
     )
+    channels: tuple[Annotated[Whole, Field(ge=1, le=512)], ...] = Field(
+        default=(16, 32), max_length=4, description="Channels of the convolutions on images; each halves the sides."
+    )
+    memory: Whole = Field(default=0, ge=0, le=2048, description="Size of the recurrent state; 0 has no memory.")
+    sequence: Whole = Field(default=16, ge=2, le=1024, description="Steps that gradients flow back through memory.")
+    module: str | None = Field(default=None, description="Your own RLModule, as module:Class.")
+    module_settings: dict[str, Any] = Field(default={}, description="Its `model_config`.")
     action_masks: bool = Field(default=True, description='Obey `info["action_mask"]` where the game gives it.')
 
     @model_validator(mode="after")
@@ -84,11 +120,19 @@ class PPOConfig(Settings):
             raise ValueError(f"ppo.batch ({self.batch}) must be a multiple of ppo.envs ({self.envs})")
         if self.minibatch > self.batch:
             raise ValueError(f"ppo.minibatch ({self.minibatch}) must not exceed ppo.batch ({self.batch})")
+        if self.memory and self.module:
+            raise ValueError("ppo.memory is for the built-in network: leave out ppo.memory or ppo.module")
         return self
+
+    @property
+    def window(self) -> int:
+        """Consecutive steps that stay together in a minibatch."""
+        return self.sequence if self.memory else 1
 
 
 class EvaluationConfig(Settings):
     episodes: Whole = Field(default=100, ge=100, le=100_000, description="Unseen cases behind the final score.")
+    hard_episodes: Whole = Field(default=100, ge=100, le=10_000, description="Cases in the hard set.")
     curve_episodes: Whole = Field(
         default=DIP_EPISODES,
         ge=DIP_EPISODES,
@@ -123,6 +167,10 @@ class TrainConfig(Settings):
     threads: Whole = Field(default=1, ge=1, le=256, description="Torch threads in the driver.")
     experiment: str | None = Field(default=None, min_length=1, description="MLflow experiment; by default the game.")
     name: str | None = Field(default=None, min_length=1, description="MLflow run name.")
+    registry: bool = Field(default=True, description="Register the policy, under the experiment's name.")
+    files: tuple[str, ...] = Field(default=(), description="Further files or folders that your game reads.")
+    observations: ObservationConfig = ObservationConfig()
+    cases: CasesConfig = CasesConfig()
     curriculum: CurriculumConfig = CurriculumConfig()
     league: LeagueConfig = LeagueConfig()
     warm_start: WarmStartConfig = WarmStartConfig()
@@ -130,14 +178,39 @@ class TrainConfig(Settings):
     evaluation: EvaluationConfig = EvaluationConfig()
     rllib: RLlibConfig = RLlibConfig()
 
+    @property
+    def actor_cpus(self) -> float:
+        """What the runners and learners reserve."""
+        rllib = self.rllib
+        return self.runners * rllib.num_cpus_per_env_runner + rllib.num_learners * rllib.num_cpus_per_learner
+
+    @property
+    def experiment_name(self) -> str:
+        return self.experiment or self.game.id
+
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.warm_start.enabled and self.warm_start.teacher is None:
+        teachers = [self.warm_start.teacher, self.warm_start.demonstrations]
+        if self.warm_start.enabled and not any(teachers):
             raise ValueError("warm_start.enabled needs a bot: set warm_start.teacher=module:callable")
-        if self.algorithm == "stock" and (
-            self.warm_start.enabled or self.curriculum.kind != "uniform" or self.league.share
-        ):
-            raise ValueError("algorithm=stock has no warm start or curriculum or league: leave out those settings")
+        if all(teachers):
+            raise ValueError("give warm_start.teacher or warm_start.demonstrations, not both")
+        extras: list[object] = [
+            self.warm_start.enabled,
+            self.curriculum.kind != "uniform",
+            self.league.share,
+            self.cases.sampler,
+        ]
+        extras += [self.ppo.memory, self.ppo.module, self.observations.ignore, self.observations.normalise]
+        if self.algorithm == "stock" and any(extras):
+            raise ValueError(
+                "algorithm=stock has no warm start or curriculum, league, cases, memory, own module or treatment of "
+                "observations: leave out those settings"
+            )
+        if self.league.share and self.ppo.memory:
+            raise ValueError("a league's snapshots play without memory: leave out league.share or ppo.memory")
+        if self.ppo.window * max(1, self.rllib.num_learners) > self.ppo.minibatch and self.ppo.memory:
+            raise ValueError("ppo.minibatch must hold a ppo.sequence for each learner")
         if self.runners > self.ppo.envs:
             raise ValueError(f"runners ({self.runners}) must not exceed ppo.envs ({self.ppo.envs}): ask for fewer")
         if self.rllib.num_learners > min(self.ppo.envs, self.ppo.minibatch):

@@ -15,6 +15,7 @@ from .config import Settings, TrainConfig
 
 Model = TypeVar("Model", bound=Settings)
 ConfigSource = str | Path | Mapping[str, Any] | TrainConfig
+Overrides = Iterable[str] | Mapping[str, Any]
 
 BUNDLED = {
     file.name.removesuffix(".yaml"): file for file in files("hardmode.configs").iterdir() if file.name.endswith(".yaml")
@@ -24,8 +25,16 @@ _STOCK_DEFAULTS = {
     "curriculum.kind": "uniform",
     "league.share": 0,
     "ppo.action_masks": False,
+    "observations.normalise": False,
     "precision": "fp32",
 }
+_DEMONSTRATION_DEFAULTS = {
+    "warm_start.enabled": True,
+    "warm_start.teacher": None,
+    "warm_start.max_steps": 4096,  # the actor has learnt from the file by then; these steps fit the critic
+}
+_OPEN_GROUPS = ("game.settings", "cases.settings", "ppo.module_settings", "observations.groups")  # any keys
+_FREE_TEXT = ("name", "experiment", "game.matches", "warm_start.demonstrations")
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -40,10 +49,9 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, Any] = ()) -> TrainConfig:
+def load_config(source: ConfigSource, overrides: Overrides = ()) -> TrainConfig:
     """`source` is a YAML file, a bundled job, a Gymnasium id or a mapping; `overrides` are as for `train`."""
-    given = _dotted(_read_source(source))
-    given |= _dotted(overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)))
+    given = _dotted(_read_source(source)) | read_overrides(overrides)
     if isinstance(given.get("game"), str):
         raise HardmodeError(f"game is a group of settings. Write game.id={given['game']}.")
 
@@ -51,9 +59,18 @@ def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, An
     defaults = _dotted(yaml.safe_load(bundled.read_bytes())) if bundled else {}
     if "warm_start.teacher" in given:
         defaults["warm_start.enabled"] = given["warm_start.teacher"] is not None
+    if given.get("warm_start.demonstrations") is not None:
+        defaults |= _DEMONSTRATION_DEFAULTS
+    if given.get("cases.sampler") is not None:
+        defaults["curriculum.kind"] = "learnability"
     if given.get("algorithm") == "stock":
         defaults |= _STOCK_DEFAULTS
     return validate(TrainConfig, {"game": {}} | _nested(defaults | given))
+
+
+def read_overrides(overrides: Overrides) -> dict[str, Any]:
+    """Values by dotted key."""
+    return _dotted(overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)))
 
 
 def validate(model: type[Model], values: Mapping[str, Any], prefix: str = "") -> Model:
@@ -106,6 +123,8 @@ def _read_source(source: ConfigSource) -> Mapping[str, Any]:
         return source
     if source in BUNDLED or source in gymnasium.registry:
         return {"game.id": source}
+    if isinstance(source, str) and ":" in source and not Path(source).exists():  # module:callable or module:Game-v0
+        return {"game.id": source}
     try:
         with Path(source).open("rb") as file:
             content = yaml.load(file, _StrictLoader)
@@ -125,7 +144,7 @@ def _parse_override(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals or not value:
         raise HardmodeError(f"Cannot read the override '{text}'. Write KEY=VALUE, such as steps=100000.")
-    if key in ("name", "experiment", "game.matches"):  # free text, whatever it looks like
+    if key in _FREE_TEXT:  # whatever it looks like
         return key, value
     try:
         return key, yaml.load(value, _StrictLoader)
@@ -138,14 +157,14 @@ def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         key = str(key)
-        if isinstance(value, Mapping) and not key.startswith("game.settings."):
+        if isinstance(value, Mapping) and key.rpartition(".")[0] not in _OPEN_GROUPS:
             flat |= _dotted({f"{key}.{name}": inner for name, inner in value.items()})
         elif value is not None or key not in _GROUPS:
             flat[key] = value
     return flat
 
 
-_GROUPS = {name.rpartition(".")[0] for name in setting_names(TrainConfig)} | {"game.settings"}
+_GROUPS = {name.rpartition(".")[0] for name in setting_names(TrainConfig)} | set(_OPEN_GROUPS)
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:

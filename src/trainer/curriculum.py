@@ -4,36 +4,35 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from ..samplers.cases import CaseRequest, CaseWeight
 from .config import TrainConfig
-from .outcomes import OutcomeModel
+from .outcomes import OutcomeModel, as_wins
 from .ppo.rollout import BOT, Episodes
 from .seeds import Purpose
 
-_MIN_OF_EACH_OUTCOME = 10
 _SPARE_CASES = 1.1
 
 
 class Curriculum:
-    def __init__(self, config: TrainConfig, feature_count: int, model: OutcomeModel) -> None:
+    def __init__(self, config: TrainConfig, model: OutcomeModel) -> None:
         self._config, self._model = config, model
         self._weight: CaseWeight | None = None
-        self._features = np.empty((0, feature_count))
-        self._successes = np.empty(0)
+        self._episodes: dict[str, Array] = {}  # the latest against the game's own bot
+        self._fitted_to: dict[str, Array] = {}
         self._episodes_per_step = 0.125  # a guess, until some have ended
 
     def observe(self, episodes: Episodes, steps: int) -> None:
         self._episodes_per_step = (self._episodes_per_step + len(episodes.returns) / steps) / 2
-        told, kept = ~np.isnan(episodes.successes) & (episodes.opponents == BOT), self._model.episodes
-        self._features = np.concatenate([self._features, episodes.features[told]])[-kept:]
-        self._successes = np.concatenate([self._successes, episodes.successes[told]])[-kept:]
+        for name in ("features", "successes", "returns"):
+            new = getattr(episodes, name)[episodes.opponents == BOT]
+            self._episodes[name] = np.concatenate([self._episodes.get(name, new[:0]), new])[-self._model.episodes :]
 
-    def weight(self) -> CaseWeight | None:
-        """None for uniform cases, which is also all that can be said before both outcomes have been seen."""
-        settings, wins = self._config.curriculum, self._successes.sum()
-        if settings.kind == "uniform" or min(wins, len(self._successes) - wins) < _MIN_OF_EACH_OUTCOME:
-            return None
-        return CaseWeight(settings.kind, self._model.fit(self._features, self._successes), settings.strength)
+    def _refit(self, episodes: dict[str, Array]) -> None:
+        self._fitted_to, self._weight, settings = dict(episodes), None, self._config.curriculum
+        if episodes and settings.kind != "uniform":
+            wins = as_wins(episodes["returns"], episodes["successes"])
+            self._weight = self._model.weight(settings.kind, settings.strength, episodes["features"], wins)
 
     def request(self, iteration: int) -> CaseRequest:
         """The cases to play in `iteration`."""
@@ -42,16 +41,15 @@ class Curriculum:
         count += ppo.envs if iteration == 0 else 0
         seed = (Purpose.CASES, self._config.seed, iteration)
         if self._weight is None or iteration % self._model.lifetime == 0:
-            self._weight = self.weight()
-        return CaseRequest(count, seed, self._weight, self._config.curriculum.uniform_share)
+            self._refit(self._episodes)
+        settings, done = self._config.curriculum, min(1, iteration * ppo.batch / self._config.steps)
+        share = float(np.clip(settings.uniform_share + settings.drift * (2 * done - 1), 0, 1))
+        return CaseRequest(count, seed, self._weight, share)
 
     def get_state(self) -> dict[str, Any]:
-        return {
-            "features": self._features,
-            "successes": self._successes,
-            "episodes_per_step": self._episodes_per_step,
-        }
+        state = {"episodes": dict(self._episodes), "episodes_per_step": self._episodes_per_step}
+        return state | {"fitted_to": self._fitted_to if self._model.lifetime > 1 else {}}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._features, self._successes = state["features"], state["successes"]
-        self._episodes_per_step, self._weight = state["episodes_per_step"], None
+        self._episodes, self._episodes_per_step = dict(state["episodes"]), state["episodes_per_step"]
+        self._refit(state["fitted_to"])

@@ -1,36 +1,40 @@
 """Scores on fixed cases that training never sees. They do not depend on the run's seed."""
 
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..runtime.arrays import Array
 from .config import DIP_EPISODES, TrainConfig
-from .games.batch import GameBatch
+from .games.batch import GameBatch, Player
 from .games.catalog import Game, find_game
+from .games.plain import open_games
 from .seeds import TRAINING_SEEDS, Purpose
 
 if TYPE_CHECKING:
     from .policy import Policy
 
-HARD_CASES = 2000
-_NATIVE_GAMES_AT_ONCE = 256
-_PLAIN_GAMES_AT_ONCE = 10
-
-Player = Callable[[GameBatch], Array]
+_COMPILED_GAMES_AT_ONCE = 256
+_PLAIN_GAMES_AT_ONCE = 25
 
 
 class Outcomes(NamedTuple):
     returns: Array
     successes: Array
 
+    @property
+    def has_successes(self) -> bool:
+        return not np.isnan(self.successes).all()
+
+    @property
+    def scores(self) -> Array:
+        """Each episode's success where the game reports any, else its return."""
+        return np.nan_to_num(self.successes) if self.has_successes else self.returns
+
     def score(self, first: int | None = None) -> float:
-        """The success rate where the game reports one, else the mean return."""
-        if np.isnan(self.successes).all():
-            return float(self.returns[:first].mean())
-        return float(np.nan_to_num(self.successes[:first]).mean())
+        return float(self.scores[:first].mean())
 
 
 class Evaluator:
@@ -39,40 +43,61 @@ class Evaluator:
     def __init__(self, config: TrainConfig) -> None:
         self._config, self._settings = config, config.evaluation
         count = max(self._settings.episodes, self._settings.curve_episodes)
-        self._space = find_game(config.game).cases
-        self._games = GameBatch(config, _NATIVE_GAMES_AT_ONCE if self._space else _PLAIN_GAMES_AT_ONCE)
+        self.game = find_game(config)
+        self.space = self.game.cases
+        at_once = _COMPILED_GAMES_AT_ONCE if self.game.is_compiled else min(config.ppo.envs, _PLAIN_GAMES_AT_ONCE)
+        self.games = open_games(config, at_once, self.game)
         self._background = ThreadPoolExecutor(1)  # the hard set takes a second, which can pass while RLlib loads
-        self._hard_cases: Future[Array] | None = None
-        if self._space is None:
+        self._hard_cases: Future[Array | None] | None = None
+        if self.space is None:
             self.test_cases = TRAINING_SEEDS + np.arange(count)
         else:
-            self.test_cases = self._space.test_set(count, np.random.default_rng(Purpose.TEST_CASES))
+            self.test_cases = self.space.test_set(count, np.random.default_rng(Purpose.TEST_CASES))
             rng = np.random.default_rng(Purpose.HARD_CASES)
-            self._hard_cases = self._background.submit(self._space.hard_set, HARD_CASES, rng)
+            self._hard_cases = self._background.submit(self.space.hard_set, self._settings.hard_episodes, rng)
 
     @property
     def hard_cases(self) -> Array | None:
         return None if self._hard_cases is None else self._hard_cases.result()
 
-    def player(self, policy: "Policy") -> Player:
-        rng = np.random.default_rng(Purpose.SCORING) if self._settings.sample_actions else None
-        return lambda games: games.actions.choose(policy.action_inputs(games.observations, games.masks), rng)
+    def player(self, policy: "Policy", rollout: int = 0) -> Player:
+        sampled = self._settings.sample_actions
+        return policy.player(np.random.default_rng((Purpose.SCORING, rollout)) if sampled else None)
+
+    def random_player(self) -> Player:
+        rng = np.random.default_rng(Purpose.SCORING)
+        return lambda games: games.actions.random(games.count, games.masks, rng)
 
     def random_score(self) -> float:
-        rng = np.random.default_rng(Purpose.SCORING)
-        return self.play(
-            lambda games: games.actions.random(games.count, games.masks, rng), self.test_cases[:DIP_EPISODES]
-        ).score()
+        return self.play(self.random_player(), self.test_cases[:DIP_EPISODES]).score()
 
     def both_scores(self, player: Player, game: Game | None = None) -> tuple[float, float | None]:
         """On the test set and on the hard set; in another version of the game, if one is given."""
-        games = None if game is None else GameBatch(self._config, self._games.count, game)
+        games = None if game is None else open_games(self._config, self.games.count, game)
         score = self.play(player, self.test_cases[: self._settings.episodes], games).score()
         return score, None if self.hard_cases is None else self.play(player, self.hard_cases, games).score()
 
-    def play(self, player: Player, cases: Array, games: GameBatch | None = None) -> Outcomes:
-        """Play each case once, to its end."""
-        games = games or self._games
+    def seeds(self, cases: Array, places: Array) -> Array:
+        """What the games of these cases are reset with."""
+        return cases if self.space is None or self._config.cases.sampler == "seeds" else TRAINING_SEEDS + places
+
+    def play(
+        self,
+        player: Player,
+        cases: Array,
+        games: GameBatch | None = None,
+        *,
+        places: Array | None = None,
+        rollout: int = 0,
+    ) -> Outcomes:
+        """Play each case once, to its end. Another `rollout` starts the same episodes and gives them other luck.
+
+        A case's place in its set seeds its game; `places` keeps those of a part of a set.
+        """
+        games = games or self.games
+        seeds = self.seeds(cases, np.arange(len(cases)) if places is None else places)
+        if rollout and self.space is not None:
+            cases = self.space.rerolled(cases, np.random.default_rng((Purpose.SCORING, rollout)))
         outcomes = Outcomes(*np.full((2, len(cases)), np.nan))
         playing = np.zeros(games.count, int)  # indices past the last case are fillers, and are not scored
         over, started, finished = np.ones(games.count, bool), 0, 0
@@ -80,19 +105,38 @@ class Evaluator:
             if over.any():
                 playing[over] = started + np.arange(over.sum())
                 started += int(over.sum())
-                dealt = cases[playing[over] % len(cases)]
-                games.restart(over, **{"seeds" if self._space is None else "cases": dealt})
-            step = games.step(player(games))
+                dealt = playing[over] % len(cases)
+                games.restart(over, None if self.space is None else cases[dealt], seeds[dealt])
+                if rollout:
+                    games.change_luck(over, np.column_stack([seeds[dealt], np.full(len(dealt), rollout)]))
+                idle = playing >= len(cases)
+            step = games.step(player(games), idle)
             over = step.ended | (games.lengths >= self._settings.max_steps)
-            scored = over & (playing < len(cases))
-            outcomes.returns[playing[scored]] = games.returns[scored]
-            outcomes.successes[playing[scored]] = step.successes[scored]
-            finished += int(scored.sum())
+            if (scored := over & ~idle).any():
+                outcomes.returns[playing[scored]] = games.returns[scored]
+                outcomes.successes[playing[scored]] = step.successes[scored]
+                finished += int(scored.sum())
         return outcomes
+
+    def play_one(self, player: Player, case: Array, place: int) -> Outcomes:
+        with closing(open_games(self._config, 1, self.game)) as games:
+            return self.play(player, case[None], games, places=np.array([place]))
+
+    def film(self, player: Player, case: Array, place: int, most_frames: int) -> tuple[list[Array | str], Outcomes]:
+        """Play one case in a game that renders. Return its first frames, and its last."""
+        frames: list[Array | str] = []
+
+        def filming(games: GameBatch) -> Array:
+            frames.extend([games.frame(0)] if len(frames) < most_frames else [])
+            return player(games)
+
+        with closing(open_games(self._config, 1, self.game, rendered=True)) as games:
+            outcomes = self.play(filming, case[None], games, places=np.array([place]))
+            return [*frames, games.frame(0)], outcomes
 
     def close(self) -> None:
         self._background.shutdown()
-        self._games.env.close()
+        self.games.close()
 
 
 def handover_dip(random_score: float, clone_score: float, later_scores: list[float]) -> float | None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime.arrays import Array
-from ..samplers.cases import LinearOdds, Odds
+from ..samplers.cases import CaseWeight, LinearOdds, Odds, WeightKind
 from ..samplers.win_models import sigmoid
 
 _RIDGE = 1.0
+_MIN_OF_EACH_OUTCOME = 10
 
 
 def fit_logistic(features: Array, outcomes: Array) -> LinearOdds:
@@ -30,7 +31,39 @@ def fit_logistic(features: Array, outcomes: Array) -> LinearOdds:
 
 
 @dataclass(frozen=True)
+class TabledOdds:
+    """Log-odds for each of some sorted cases, and even odds for any other, which makes it worth a try."""
+
+    cases: Array
+    log_odds: Array
+
+    def __call__(self, features: Array) -> Array:
+        at = np.searchsorted(self.cases, features[:, 0]).clip(max=len(self.cases) - 1)
+        return np.where(self.cases[at] == features[:, 0], self.log_odds[at], 0)
+
+
+def fit_by_case(features: Array, outcomes: Array) -> TabledOdds:
+    """For cases whose one feature only names them, such as seeds. Each starts with a win and a loss."""
+    cases, which = np.unique(features[:, 0], return_inverse=True)
+    return TabledOdds(cases, np.log((1 + np.bincount(which, outcomes)) / (1 + np.bincount(which, 1 - outcomes))))
+
+
+@dataclass(frozen=True)
 class OutcomeModel:
     fit: Callable[[Array, Array], Odds] = fit_logistic
     episodes: int = 4096  # the latest, which it is fitted to
     lifetime: int = 1  # iterations between fits
+
+    def weight(self, kind: WeightKind, strength: float, features: Array, wins: Array) -> CaseWeight | None:
+        """None until both outcomes have been seen often enough to say anything."""
+        if min(wins.sum(), len(wins) - wins.sum()) < _MIN_OF_EACH_OUTCOME:
+            return None
+        return CaseWeight(kind, self.fit(features, wins), strength)
+
+
+def as_wins(returns: Array, successes: Array) -> Array:
+    """In a game that reports no successes, the better half of the episodes count as won."""
+    if len(returns) == 0 or not np.isnan(successes).all():
+        return np.asarray(np.nan_to_num(successes))
+    middle = np.median(returns)
+    return np.asarray(returns >= middle if middle == returns.max() else returns > middle, float)

@@ -14,5 +14,5 @@ def cpu_has_bf16() -> bool:
 def resolve_precision(config: TrainConfig) -> TrainConfig:
     if config.precision != "auto":
         return config
-    pays = cpu_has_bf16() and config.ppo.minibatch >= _MIN_BF16_MINIBATCH
+    pays = cpu_has_bf16() and config.ppo.minibatch >= _MIN_BF16_MINIBATCH and not config.ppo.module
     return config.model_copy(update={"precision": "bf16" if pays else "fp32"})

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ..runtime.tracking import Run
+from ..runtime.tracking import MODEL_ARTIFACT, Run
+from .checkpoints import checkpoint_path
 from .config import DIP_EPISODES, TrainConfig
-from .evaluation import Evaluator, Player, handover_dip
-from .games.catalog import find_game
-from .policy import CHECKPOINTS, Policy
+from .evaluation import Evaluator, handover_dip
+from .games.batch import Player
+from .model_folder import write_model_folder
+from .policy import Policy
 from .results import Progress
-from .teacher import Teacher
+from .teacher import open_teacher
 
 _CURVE_POINTS = 100
 _WATCHED_UPDATES = 5  # each of the first PPO updates is scored, because that is where a hand-over dips
@@ -28,7 +30,7 @@ class Report:
 
     def __init__(self, config: TrainConfig, run: Run, evaluator: Evaluator) -> None:
         self._config, self._run, self._evaluator = config, run, evaluator
-        self._game = find_game(config.game)
+        self._game = evaluator.game
         self._unlogged: defaultdict[str, list[float]] = defaultdict(list)
         self._logged_at = (0, time.perf_counter())
         self._steps = 0
@@ -46,7 +48,7 @@ class Report:
             with tempfile.TemporaryDirectory() as folder:
                 self._game.write_files(Path(folder))
                 run.client.log_artifacts(run.id, folder, "game")
-        self._teacher = config.warm_start.teacher and Teacher(config.warm_start.teacher)
+        self._teacher = open_teacher(config)
         if self._teacher:
             self.teacher_score, self.teacher_hard_score = evaluator.both_scores(self._teacher)
 
@@ -105,7 +107,7 @@ class Report:
     def save_checkpoint(self, algorithm: Any) -> None:
         with tempfile.TemporaryDirectory() as folder:
             algorithm.save_checkpoint(folder)
-            self._run.client.log_artifacts(self._run.id, folder, f"{CHECKPOINTS}/step_{algorithm.steps:012d}")
+            self._run.client.log_artifacts(self._run.id, folder, checkpoint_path(algorithm.steps))
 
     def finish(self, policy: Policy) -> float | None:
         """Log the closing figures, and return the hand-over dip."""
@@ -120,6 +122,11 @@ class Report:
             self._run.log_metrics({f"judged/{name}": score for name, score in self.judged.items()}, self._steps)
         self._run.log_metrics(self._scores() | {"handover_dip": dip}, self._steps)
         self._run.client.log_figure(self._run.id, self._score_figure(), "scores.png")
+        with tempfile.TemporaryDirectory() as scratch:
+            write_model_folder(folder := Path(scratch, MODEL_ARTIFACT), policy, self._config, self._evaluator)
+            self._run.client.log_artifacts(self._run.id, str(folder), MODEL_ARTIFACT)
+        if self._config.registry:
+            self._run.register(self._config.experiment_name)
         return dip
 
     def _score_figure(self) -> Any:

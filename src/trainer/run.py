@@ -3,31 +3,28 @@
 import gc
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
-from ..runtime.errors import HardmodeError
 from ..runtime.session import ray_session, require_capacity
-from ..runtime.tracking import Run
+from ..runtime.tracking import Run, import_mlflow
 from .config import TrainConfig
-from .config_loading import ConfigSource, load_config
+from .config_loading import ConfigSource, Overrides, load_config
 from .evaluation import Evaluator
-from .games.batch import GameBatch
 from .results import Progress, TrainResult
-from .teacher import Teacher
+from .trial import try_parts
 
 
 def train(
     config: ConfigSource,
-    overrides: Iterable[str] | Mapping[str, Any] = (),
+    overrides: Overrides = (),
     *,
     address: str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
+    tags: Mapping[str, str] | None = None,
 ) -> TrainResult:
     """Train an agent and log the run to MLflow.
 
@@ -37,14 +34,13 @@ def train(
     """
     started = time.perf_counter()
     settings = load_config(config, overrides)
-    _check_capacity(settings, address)
-    _try_game(settings)
+    check_capacity(settings, address)
+    try_parts(settings)
 
     with ExitStack() as stack:
-        with ThreadPoolExecutor(1) as background:  # Ray's start is mostly waiting, and torch's import all work
-            background.submit(import_module, "torch._dynamo")
+        with _loading_libraries():
             stack.enter_context(ray_session(address))
-        _check_capacity(settings, address)
+        check_capacity(settings, address)
         evaluator = stack.enter_context(closing(Evaluator(settings)))
 
         # The slow imports come after the checks, so that bad input is refused at once.
@@ -52,9 +48,10 @@ def train(
         from .report import Report
 
         settings = resolve_precision(settings)
-        experiment = settings.experiment or settings.game.id
         run = stack.enter_context(
-            Run(experiment, settings.name or _run_name(settings), settings.model_dump(mode="json"))
+            Run.create(
+                settings.experiment_name, settings.name or _run_name(settings), settings.model_dump(mode="json"), tags
+            )
         )
         algorithm = stack.enter_context(running_algorithm(settings))
         report = Report(settings, run, evaluator)
@@ -109,31 +106,28 @@ def running_algorithm(settings: TrainConfig) -> Iterator[Any]:
         yield algorithm
 
 
-def _check_capacity(settings: TrainConfig, address: str | None) -> None:
-    rllib = settings.rllib
-    cpus = settings.runners * rllib.num_cpus_per_env_runner + rllib.num_learners * rllib.num_cpus_per_learner
+@contextmanager
+def _loading_libraries() -> Iterator[None]:
+    """Ray's start is mostly waiting, and these imports are all work."""
+    background = ThreadPoolExecutor(1)
+    try:
+        gc.disable()  # imports make millions of objects and next to no garbage
+        background.submit(import_mlflow)
+        for module in ("torch", "torch._dynamo", f"{__package__}.ppo.algorithm"):
+            background.submit(import_module, module)
+        yield
+        background.shutdown()
+    finally:
+        background.shutdown(cancel_futures=True)
+        gc.enable()
+
+
+def check_capacity(settings: TrainConfig, address: str | None) -> None:
+    rllib, cpus = settings.rllib, settings.actor_cpus
     require_capacity("CPU", cpus, f"runners={settings.runners} and rllib.num_learners={rllib.num_learners}", address)
     require_capacity("CPU", settings.curriculum.actors, f"curriculum.actors={settings.curriculum.actors}", address)
     gpus = max(1, rllib.num_learners) * rllib.num_gpus_per_learner
     require_capacity("GPU", gpus, f"rllib.num_gpus_per_learner={rllib.num_gpus_per_learner:g}", address)
-
-
-def _try_game(settings: TrainConfig) -> None:
-    """Make the game and ask its bot for one action, before anything is started or stored."""
-    games = GameBatch(settings, 1)
-    with closing(games.env):
-        if not games.has_cases and settings.curriculum.kind != "uniform":
-            raise HardmodeError(
-                f"curriculum.kind={settings.curriculum.kind} needs a game that starts from sampled cases, such as "
-                f"dungeon, and '{settings.game.id}' does not. Use curriculum.kind=uniform."
-            )
-        if settings.league.share and not hasattr(games.env, "invite"):
-            raise HardmodeError(
-                f"league.share needs a game for two agents, such as arena. '{settings.game.id}' is not one."
-            )
-        if settings.warm_start.teacher is not None:
-            games.restart(np.ones(1, bool))
-            Teacher(settings.warm_start.teacher)(games)
 
 
 def _run_name(settings: TrainConfig) -> str:

@@ -14,3 +14,4 @@ class Purpose(IntEnum):
     TEST_CASES = 6
     HARD_CASES = 7
     SCORING = 8
+    SEARCH = 9

@@ -1,33 +1,50 @@
-"""A user's scripted bot, called the way its signature asks."""
+"""Who the agent learns from at first: a user's scripted bot, or the policy of an earlier run."""
 
 import inspect
-import reprlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gymnasium.vector.utils import iterate
-
 from ..runtime.errors import HardmodeError
-from ..runtime.imports import load_callable
+from ..runtime.imports import UsersFunction, shown
 
 if TYPE_CHECKING:
     from ..runtime.arrays import Array
-    from .games.batch import GameBatch
+    from .config import TrainConfig
+    from .games.batch import GameBatch, Player
+    from .policy import Policy
 
-Bot = TypeVar("Bot", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+RUN_PREFIX = "runs:/"
 
 
-def batched(bot: Bot) -> Bot:
+def batched(bot: Function) -> Function:
     """Mark a bot that takes the observations of all games, and optionally their vector env, in one call."""
     bot.batched = True  # type: ignore[attr-defined]
     return bot
 
 
-class Teacher:
+def earlier_policy(config: "TrainConfig") -> "Policy | None":
+    """The teacher, if it is a run."""
+    if not (reference := config.warm_start.teacher or "").startswith(RUN_PREFIX):
+        return None
+    from .policy import load_policy
+
+    return load_policy(reference, trust_code=[config.ppo.module] if config.ppo.module else False)
+
+
+def open_teacher(config: "TrainConfig") -> "Player | None":
+    if (policy := earlier_policy(config)) is not None:
+        return policy.player()
+    return None if config.warm_start.teacher is None else Bot(config.warm_start.teacher)
+
+
+class Bot:
+    """Called the way its signature asks."""
+
     def __init__(self, reference: str) -> None:
-        self._reference = reference
-        self._bot = load_callable(reference, "warm_start.teacher")
-        parameters = inspect.signature(self._bot).parameters.values()
+        self._bot = UsersFunction(reference, "warm_start.teacher")
+        parameters = inspect.signature(self._bot.function).parameters.values()
         names = [one.name for one in parameters if one.default is one.empty or one.name == "env"]
         if len(names) not in (1, 2) or names[0] == "env":
             raise HardmodeError(
@@ -37,20 +54,31 @@ class Teacher:
         self._argument_count = len(names)
 
     def __call__(self, games: "GameBatch") -> "Array":
-        """The bot's action in each game, in the network's units."""
-        env: Any = games.env
-        if getattr(self._bot, "batched", False):
-            chosen = self._ask(games.raw_observations, env)
+        if getattr(self._bot.function, "batched", False):
+            chosen = self._ask(games.batched_observations(), games.env)
         else:
-            observations = iterate(env.observation_space, games.raw_observations)
-            chosen = [self._ask(observation, one) for observation, one in zip(observations, env.envs, strict=True)]
-        try:
-            return games.actions.from_game(chosen, games.count)
-        except (ValueError, TypeError):
-            raise HardmodeError(
-                f"The bot '{self._reference}' returned {reprlib.repr(chosen)} for {games.count} games. "
-                f"Each action must lie in {games.actions.space}."
-            ) from None
+            chosen = [self._ask(*pair) for pair in zip(games.each_observation(), games.env.envs, strict=True)]
+        if (actions := _converted(games, chosen, games.count)) is None:
+            each = chosen if hasattr(chosen, "__len__") and len(chosen) == games.count else []
+            culprit = next((one for one in each if _converted(games, [one], 1) is None), chosen)
+            raise self._fault(culprit, f"Each game needs one action that lies in {games.actions.space}")
+        if games.masks is not None:
+            allowed = games.actions.are_allowed(actions, games.masks)  # type: ignore[union-attr]
+            if not allowed.all():
+                at = allowed.argmin()
+                mask = shown(games.masks[at].astype(int))
+                raise self._fault(games.actions.to_game(actions)[at], f"The game's action_mask {mask} forbids it")
+        return actions
 
     def _ask(self, *arguments: Any) -> Any:
         return self._bot(*arguments[: self._argument_count])
+
+    def _fault(self, action: object, reason: str) -> HardmodeError:
+        return HardmodeError(f"The bot '{self._bot.reference}' returned {shown(action)}. {reason}.")
+
+
+def _converted(games: "GameBatch", chosen: Any, count: int) -> "Array | None":
+    try:
+        return games.actions.from_game(chosen, count)
+    except (ValueError, TypeError):
+        return None

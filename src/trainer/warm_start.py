@@ -6,7 +6,7 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from .config import TrainConfig
-from .ppo.rollout import Lesson, Samples, count_rows, join_samples
+from .ppo.rollout import FRESH, Lesson, Samples, count_rows, join_samples, shuffled_windows
 
 _MIN_CLONING_ROUNDS = 8
 _MEMORY_ROWS = 32_768
@@ -55,7 +55,7 @@ class Schedule:
     def teacher_share(self, steps: int) -> float:
         """The bot plays the first round, then yields, so that it also labels the clone's blunders."""
         rounds = steps / (self._round_length * self._config.ppo.envs)
-        return 0.5**rounds if self.is_cloning(steps) else 0
+        return self._config.warm_start.fade**rounds if self.is_cloning(steps) else 0
 
     def lesson(self, steps: int) -> Lesson:
         ppo, settings = self._config.ppo, self._config.warm_start
@@ -115,8 +115,12 @@ class Schedule:
         self._memory = [memory]
         to_study = count_rows(fresh) * self._config.warm_start.epochs
         passes = -(-to_study // count_rows(memory))
-        rows = rng.choice(count_rows(memory), to_study // passes, replace=False)
-        return {key: column[rows] for key, column in memory.items()}, passes
+        windows = shuffled_windows(count_rows(memory), self._config.ppo.window, rng)
+        rows = windows[: -(-to_study // (passes * windows.shape[1]))].ravel()
+        examples = {key: column[rows] for key, column in memory.items()}
+        if FRESH in examples:
+            examples[FRESH][:: windows.shape[1]] = True
+        return examples, passes
 
     def get_state(self) -> dict[str, Any]:
         return {

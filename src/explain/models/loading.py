@@ -42,7 +42,7 @@ def load_model(
     except HardmodeError as error:
         raise HardmodeError(f"In the background: {error}") from error
     scales, fitting = (card.scales, card.fitting) if card else (predictor.scales(encoded), {})
-    model = Model(predictor, schema, encoded, scales, output, fitting, card.examples if card else ())
+    model = Model(predictor, schema, encoded, scales, output, fitting, *((card.examples, card.groups) if card else ()))
     model.output_position()
     return model
 

@@ -12,6 +12,7 @@ from ...runtime.errors import HardmodeError
 from ...runtime.tables import find_column
 from ..explainer import Explainer
 from ..explanation import Explanation
+from ..features import Groups
 from ..outputs import OneOutput
 from .schema import Column, Schema
 
@@ -42,6 +43,7 @@ class Model:
     output: int | str | None = None
     fitting: Mapping[str, Any] = field(default_factory=dict)
     examples: Sequence[Mapping[str, Any]] = ()
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def outputs(self) -> list[str]:
@@ -63,7 +65,24 @@ class Model:
         middles = {name: cells.iloc[len(cells) // 2] if len(cells) else None for name, cells in columns.items()}
         return {name: float(f"{cell:.7g}") if isinstance(cell, np.number) else cell for name, cell in middles.items()}
 
-    def explainer(self, output: int | str | None = None, **options: Any) -> Explainer:
+    def groups_with(self, given: Groups) -> Groups:
+        """`given`, and what they leave of the model's own groups."""
+        taken = {str(column) for columns in given.values() for column in columns}
+        rest = {name: [column for column in columns if column not in taken] for name, columns in self.groups.items()}
+        return {name: columns for name, columns in rest.items() if columns} | dict(given)
+
+    def chosen_action(self, rows: pd.DataFrame) -> str:
+        """The output of the action that a policy takes on all of `rows`."""
+        actions = [at for at, name in enumerate(self.outputs) if name.startswith("action=")]
+        if not actions:
+            raise HardmodeError(f"--output chosen is for a policy with Discrete actions. Use one of {self.outputs}.")
+        best = self.predictor(self.schema.encode(rows))[:, actions].argmax(axis=1)
+        chosen = [self.outputs[actions[at]] for at in np.unique(best)]
+        if len(chosen) > 1:
+            raise HardmodeError(f"On these rows the policy takes {' and '.join(chosen)}. Name one, or give one row.")
+        return chosen[0]
+
+    def explainer(self, output: int | str | None = None, groups: Groups | None = None, **options: Any) -> Explainer:
         """An explainer of encoded rows. `options` are those of `Explainer`."""
         position = self.output_position(output)
         return Explainer(
@@ -74,6 +93,7 @@ class Model:
             output_names=self.outputs,
             scale=self.scales[self.outputs[position]],
             trees=self.predictor.trees,
+            groups=self.groups_with(groups or {}),
             **options,
         )
 

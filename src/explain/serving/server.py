@@ -75,7 +75,7 @@ def check_models(models: Mapping[str, Model]) -> dict[str, Check]:
         explainer = model.explainer()
         checks[name] = check = explainer.check(explainer.explain(model.trial_rows(CHECKED_ROWS)))
         settings = {"baseline": check.baseline, "output": explainer.output, "budget": explainer.default_budget}
-        with Run("serving", name, settings) as run:
+        with Run.create("serving", name, settings) as run:
             run.log_metrics({"check.relative_error": check.relative_error, "check.agrees": check.agrees}, 0)
     return checks
 

@@ -1,15 +1,17 @@
 """A batch of games as the network sees them. Runners and scoring both play through it."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode
 
 from ...runtime.arrays import Array
-from ...runtime.errors import HardmodeError
+from ..actions import DiscreteActions, actions_for
 from ..config import TrainConfig
-from ..spaces import DiscreteActions, actions_for, flatten_observations, observation_size
-from .catalog import Game, find_game
+from ..observations import ObservationLayout
+from .catalog import Game
 
 
 class Step(NamedTuple):
@@ -19,16 +21,16 @@ class Step(NamedTuple):
     successes: Array  # 1 or 0, or NaN where the game does not say
 
 
-class GameBatch:
+class GameBatch(ABC):
     """Ended games wait for `restart`, so their last observation can be read and their next case chosen."""
 
-    def __init__(self, config: TrainConfig, count: int, game: Game | None = None) -> None:
-        self.name, self.count = config.game.id, count
-        game = game or find_game(config.game)
-        self.env, self.has_cases = game.make(count, AutoresetMode.DISABLED), game.cases is not None
-        self.actions = actions_for(self.env.single_action_space)
-        self.observations = np.zeros((count, observation_size(self.env.single_observation_space)), np.float32)
-        self.raw_observations: Any = None
+    def __init__(self, config: TrainConfig, count: int, game: Game, rendered: bool) -> None:
+        self.name, self.count, self.game, self._config = config.game.id, count, game, config
+        self.env: Any = game.make(count, AutoresetMode.DISABLED, "rgb_array" if rendered else None)
+        owner = f"The game '{self.name}'"
+        self.actions = actions_for(self.env.single_action_space, owner)
+        self.layout = ObservationLayout.of(self.env.single_observation_space, config.observations, owner)
+        self.observations = np.zeros((count, self.layout.size), np.float32)
         self.masks: Array | None = None  # None until the game gives one
         self.returns = np.zeros(count)
         self.lengths = np.zeros(count, np.int64)
@@ -37,47 +39,77 @@ class GameBatch:
     @property
     def solved_return(self) -> float | None:
         """The `reward_threshold` that the game was registered with."""
-        spec = self.env.envs[0].spec if isinstance(self.env, SyncVectorEnv) else self.env.spec
-        return None if spec is None else spec.reward_threshold
+        return None
 
     @property
     def opponents(self) -> Array:
         """Who each game is played against, where that can vary; 0 is the game's own bot."""
         return getattr(self.env, "opponents", np.zeros(self.count, int))
 
+    @abstractmethod
+    def each_observation(self) -> Iterable[Any]:
+        """As the game gave them."""
+
+    @abstractmethod
+    def batched_observations(self) -> Any: ...
+
+    @abstractmethod
+    def frame(self, index: int) -> Array | str:
+        """An RGB picture, or text, of one game of a batch that was opened as `rendered`."""
+
+    @abstractmethod
+    def _restart(self, which: Array, cases: Array | None, seeds: Array | None) -> None: ...
+
+    @abstractmethod
+    def _step(self, actions: Array, idle: Array | None) -> Step: ...
+
+    def change_luck(self, which: Array, seeds: Array) -> None:  # noqa: B027
+        """Reseed what the games draw from here on, unless their dice are part of the case."""
+
     def restart(self, which: Array, cases: Array | None = None, seeds: Array | None = None) -> None:
-        """Restart the games where `which` is true, on one case or seed each, or else as the game pleases."""
-        options = {"reset_mask": which} if cases is None else {"reset_mask": which, "cases": cases}
-        seed: Any = None
-        if seeds is not None:
-            seed = np.full(self.count, None)
-            seed[which] = seeds.tolist()
-        self._see(*self.env.reset(seed=seed, options=options), which)
+        """Restart the games where `which` is true, each on a case, a seed, both, or as the game pleases."""
+        self._restart(which, cases, seeds)
         self.returns[which], self.lengths[which] = 0, 0
 
-    def step(self, actions: Array) -> Step:
-        observations, rewards, terminated, truncated, info = self.env.step(self.actions.to_game(actions))
-        if not np.isfinite(rewards).all():
-            raise HardmodeError(f"The game '{self.name}' gave the reward {rewards[~np.isfinite(rewards)][0]}.")
-        ended = terminated | truncated
-        self._see(observations, info, ~ended)
-        self.returns += rewards
+    def step(self, actions: Array, idle: Array | None = None) -> Step:
+        """Games marked `idle` may be skipped."""
+        step = self._step(self.actions.to_game(actions), idle)
+        self.returns += step.rewards
         self.lengths += 1
-        successes = np.full(self.count, np.nan)
-        if "is_success" in info:
-            np.copyto(successes, info["is_success"], where=info["_is_success"], casting="unsafe")
-        return Step(rewards, terminated, ended, successes)
+        if (floor := self._config.game.success_above) is not None:
+            return step._replace(successes=(self.returns > floor).astype(float))
+        return step
 
-    def _see(self, observations: Any, info: dict[str, Any], about_to_act: Array) -> None:
-        self.raw_observations, self.observations = observations, flatten_observations(self.env, observations)
-        if not self._obeys_masks:
-            return
-        if "action_mask" in info:
-            given = info["action_mask"]
-            if given.dtype == object:  # Gymnasium stacks arrays only, and leaves lists as they are
-                given = np.array(np.broadcast_arrays(*(1 if mask is None else mask for mask in given)))
-            self.masks = np.ones(given.shape, bool) if self.masks is None else self.masks
-            allowed = (given != 0) | ~info["_action_mask"][:, None]
-            np.copyto(self.masks, allowed, where=about_to_act[:, None])
-        elif self.masks is not None:
-            self.masks[about_to_act] = True
+    def close(self) -> None:
+        self.env.close()
+
+
+Player = Callable[[GameBatch], Array]  # gives each game's action, in the network's units
+
+
+class CompiledBatch(GameBatch):
+    """A bundled game, which is a batch already and needs no checks."""
+
+    def each_observation(self) -> Iterable[Any]:
+        return self.observations
+
+    def batched_observations(self) -> Any:
+        return self.observations
+
+    def frame(self, index: int) -> Array | str:
+        frame: Array | str = self.env.envs[index].render("rgb_array")
+        return frame
+
+    def _restart(self, which: Array, cases: Array | None, seeds: Array | None) -> None:
+        options = {"reset_mask": which} if cases is None else {"reset_mask": which, "cases": cases}
+        self._see(*self.env.reset(options=options))
+
+    def _step(self, actions: Array, idle: Array | None) -> Step:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        self._see(observations, info)
+        return Step(rewards, terminated, terminated | truncated, info["is_success"].astype(float))
+
+    def _see(self, observations: Array, info: dict[str, Any]) -> None:
+        self.observations = observations
+        if self._obeys_masks:
+            self.masks = info["action_mask"].view(bool)

@@ -34,6 +34,11 @@ class DungeonRules(GameRules):
         return self
 
     @property
+    def groups(self) -> dict[str, tuple[int, int]]:
+        area = self.view**2
+        return {"floor": (0, area), "marks": (area, 2 * area), "compass": (2 * area, 2 * area + kernels.COMPASS_SIZE)}
+
+    @property
     def levels(self) -> LevelSpace:
         return LevelSpace(self.min_size, self.max_size)
 

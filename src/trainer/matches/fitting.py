@@ -101,7 +101,7 @@ def fit_matches(
         scores = {name: comparison.scores(each, tested.a_won) for name, each in chances.items()}
         write_folder(model, folder, matches.layout, {"model": kind, **settings})
         sizes = {"matches": len(matches), "heroes": len(model.roster), "team_size": model.size, "seed": seed}
-        with Run("win-models", Path(out).resolve().name, {"model": kind, **sizes, **settings}) as run:
+        with Run.create("win-models", Path(out).resolve().name, {"model": kind, **sizes, **settings}) as run:
             for name, each in scores.items():
                 run.log_metrics({key if name == "win_model" else f"{name}/{key}": one for key, one in each.items()}, 0)
             run.client.log_figure(run.id, comparison.calibration_figure(chances, tested.a_won), "calibration.png")

@@ -1,7 +1,9 @@
 """The algorithm: each step deals cases, plays, learns, and tells the curriculum and the schedule what happened."""
 
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import asdict, replace
 from operator import methodcaller
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -21,12 +23,16 @@ from ..config import TrainConfig
 from ..curriculum import Curriculum
 from ..games.catalog import find_game
 from ..league import League
+from ..normaliser import Normaliser
+from ..recordings import Demonstrations
 from ..seeds import Purpose
+from ..teacher import earlier_policy
 from ..warm_start import Schedule
 from .common import Trainer, apply_shared_settings
 from .learner import ArrayLearner
 from .module import ActorCritic
-from .rollout import BOT, Episodes, Lesson, Rollout, RolloutPlan, Samples, count_rows, join_samples
+from .offline import study_plan
+from .rollout import ACTION_MASK, BOT, Episodes, Lesson, Rollout, RolloutPlan, Samples, count_rows, join_samples
 from .runner import ArrayEnvRunner
 
 
@@ -43,7 +49,7 @@ class HardmodePPOConfig(AlgorithmConfig):
     def from_settings(self, settings: TrainConfig) -> Self:
         apply_shared_settings(self, settings)
         # DDP must know that cloning leaves the noise of continuous actions without a gradient.
-        self.torch_ddp_kwargs = {"find_unused_parameters": settings.warm_start.enabled}
+        self.torch_ddp_kwargs = {"find_unused_parameters": settings.warm_start.enabled or bool(settings.ppo.module)}
         return self
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
@@ -64,14 +70,16 @@ class HardmodePPO(Trainer, Algorithm):
         self._config_as_dict = config.to_dict()
         self._supply: CaseSupply | None = None
         self._league = League(self.settings)
-        game = find_game(self.settings.game)
+        self._teacher_policy: dict[str, Any] | None = None
+        self.normaliser = Normaliser.of(config.layout) if self.settings.observations.normalise else None
+        game = find_game(self.settings)
         if (space := game.cases) is not None:
-            self._curriculum = Curriculum(self.settings, len(space.feature_names), game.outcomes)
+            self._curriculum = Curriculum(self.settings, game.outcomes)
             self._supply = CaseSupply(space, self.settings.curriculum.actors, (Purpose.CHAINS, self.settings.seed))
             for iteration in range(LEAD):
                 self._supply.request(self._curriculum.request(iteration))
         super().setup(config)
-        self.schedule = Schedule(self.settings, self.env_runner.solved_return, self.env_runner.module.is_discrete)
+        self.schedule = Schedule(self.settings, config.solved_return, self.env_runner.module.is_discrete)
 
     @property
     def is_cloning(self) -> bool:
@@ -79,11 +87,14 @@ class HardmodePPO(Trainer, Algorithm):
 
     def training_step(self) -> None:
         schedule, lesson = self.schedule, self.schedule.lesson(self.steps)
+        if self._updates == 0 and self.settings.warm_start.enabled:
+            self._find_teacher()
         if self._supply is not None:
             self._supply.request(self._curriculum.request(self._updates + LEAD))
             self.served = self._supply.receive()
         samples, episodes = self._play(lesson)
         step_count = count_rows(samples)
+        self.has_seen_masks |= ACTION_MASK in samples
         losses = self._learn(samples, lesson)
         self._share_weights()
 
@@ -101,6 +112,18 @@ class HardmodePPO(Trainer, Algorithm):
         self._updates += 1
         schedule.observe(self.steps, episodes.returns[~episodes.tilted & (episodes.opponents == BOT)])
 
+    def _find_teacher(self) -> None:
+        """A teacher that is no bot is a policy: an earlier run's, or the agent's own after the demonstrations."""
+        if (file := self.settings.warm_start.demonstrations) is not None:
+            demonstrations = Demonstrations(Path(file), self.config.layout, self.config.actions)
+            self.normaliser = self.normaliser and self.normaliser.updated(demonstrations.observations)
+            for samples, lesson in study_plan(demonstrations, self.settings, self.current_policy):
+                self._update(samples, lesson)
+            self._share_weights()
+            self._teacher_policy = deepcopy(self._policy_state())
+        elif (policy := earlier_policy(self.settings)) is not None:
+            self._teacher_policy = policy.state
+
     def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         # RLlib would copy the whole config into every result, which takes 2% of an update.
         return dict(Trainable.get_auto_filled_metrics(self, *args, **kwargs), config=self._config_as_dict)
@@ -115,7 +138,9 @@ class HardmodePPO(Trainer, Algorithm):
             # Cloning keeps its examples, so their value targets must lean little on an early critic.
             gae_lambda=1 if self.is_cloning else self.settings.ppo.gae_lambda,
             cases=self.served,
+            normaliser=self.normaliser,
             ask_teacher=lesson.pull > 0,
+            teacher_policy=self._teacher_policy if lesson.pull else None,
             teacher_share=self.schedule.teacher_share(self.steps),
             rivals=self._league.rivals(),
         )
@@ -136,13 +161,19 @@ class HardmodePPO(Trainer, Algorithm):
     def _learn(self, samples: Samples, lesson: Lesson) -> dict[str, float]:
         size_of_returns = max(float(np.sqrt(np.square(samples[Columns.VALUE_TARGETS]).mean())), 1e-3)
         self._value_scale += (size_of_returns - self._value_scale) / min(self._updates + 1, 20)
+        self.normaliser = self.normaliser and self.normaliser.updated(samples[Columns.OBS])
         if lesson.reinforce:
             advantages = samples[Columns.ADVANTAGES]
             samples[Columns.ADVANTAGES] = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         else:
             samples, passes = self.schedule.examples(samples, np.random.default_rng(self._seed(Purpose.MEMORY)))
             lesson = replace(lesson, epochs=passes)
+        return self._update(samples, lesson)
+
+    def _update(self, samples: Samples, lesson: Lesson) -> dict[str, float]:
         rows = count_rows(samples)
+        if self.normaliser:
+            samples = samples | {Columns.OBS: self.normaliser(samples[Columns.OBS])}
         results = self.learner_group.update(
             batch=MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(samples)}, rows),
             lesson=lesson,
@@ -165,11 +196,16 @@ class HardmodePPO(Trainer, Algorithm):
             "value_scale": self._value_scale,
             "schedule": self.schedule.get_state(),
             "league": self._league.get_state(),
+            "teacher": self._teacher_policy,
+            "normaliser": self.normaliser and asdict(self.normaliser),
+            "has_seen_masks": self.has_seen_masks,
         }
         return state | ({} if self._supply is None else {"curriculum": self._curriculum.get_state()})
 
     def set_own_state(self, state: dict[str, Any]) -> None:
         self._updates, self._value_scale = state["updates"], state["value_scale"]
+        self._teacher_policy, self.has_seen_masks = state["teacher"], state["has_seen_masks"]
+        self.normaliser = state["normaliser"] and Normaliser(**state["normaliser"])
         self.schedule.set_state(state["schedule"])
         self._league.set_state(state["league"])
         if self._supply is not None:

@@ -1,6 +1,7 @@
 """What our algorithm and RLlib's stock PPO share: the network, the resources, and checkpoints without pickles."""
 
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,17 @@ from ray.rllib.core import (
     COMPONENT_RL_MODULE,
     DEFAULT_MODULE_ID,
 )
-from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from ...runtime.state_files import read_state, write_state
 from ...samplers.cases import CaseBatch
+from ..checkpoints import CHECKPOINT_VERSION, GRAPH_FILE
 from ..config import TrainConfig
-from ..policy import CHECKPOINT_VERSION, Policy
+from ..games.plain import open_games
+from ..graphs import playing_graph
+from ..normaliser import Normaliser
+from ..policy import Policy, policy_state
 from ..precision import resolve_precision
-from ..spaces import actions_for, observation_size
-from .module import ActorCritic, module_settings
+from .module import module_settings, module_spec
 
 _OWN_STATE = "hardmode"
 
@@ -28,7 +31,10 @@ def apply_shared_settings(config: Any, settings: TrainConfig) -> None:
     config.settings = settings = resolve_precision(settings)
     config.update_from_dict(settings.rllib.model_dump())
     config.env_runners(num_env_runners=settings.runners)
-    config.rl_module(rl_module_spec=RLModuleSpec(module_class=ActorCritic, model_config=module_settings(settings)))
+    with closing(open_games(settings, 1)) as games:
+        config.layout, config.actions, config.solved_return = games.layout, games.actions, games.solved_return
+    network = module_settings(settings, games.layout)
+    config.rl_module(rl_module_spec=module_spec(network, games.layout.size, games.actions.space))
     config.fault_tolerance(restart_failed_env_runners=False)  # else RLlib swallows a game's exceptions
     config.debugging(log_level="ERROR", log_sys_usage=False)
 
@@ -37,12 +43,13 @@ class Trainer:
     """Mixed in ahead of an RLlib `Algorithm`: what a run needs to know of it."""
 
     config: Any
-    spaces: Any
     env_runner: Any
     env_runner_group: Any
     learner_group: Any
 
     steps = 0
+    normaliser: Normaliser | None = None
+    has_seen_masks = False
     served: CaseBatch | None = None  # the cases of the last iteration
     curves: dict[str, float]  # the metrics of the last iteration
 
@@ -66,13 +73,9 @@ class Trainer:
         return state[COMPONENT_LEARNER][component]
 
     def _policy_state(self) -> dict[str, Any]:
-        observation_space, action_space = self.spaces[DEFAULT_MODULE_ID]
-        return {
-            "observation_size": observation_size(observation_space),
-            "actions": actions_for(action_space).describe(),
-            "network": module_settings(self.settings),
-            "weights": self._learner_state(COMPONENT_RL_MODULE)[DEFAULT_MODULE_ID],
-        }
+        layout, weights = self.config.layout, self._learner_state(COMPONENT_RL_MODULE)[DEFAULT_MODULE_ID]
+        network = module_settings(self.settings, layout)
+        return policy_state(layout, self.config.actions, network, weights, self.normaliser, self.has_seen_masks)
 
     def current_policy(self) -> Policy:
         return Policy(self._policy_state())
@@ -88,13 +91,14 @@ class Trainer:
             self.set_own_state(state[_OWN_STATE])
 
     def save_checkpoint(self, checkpoint_dir: str) -> None:
-        state = {
+        state: dict[str, Any] = {
             "config": self.settings.model_dump(mode="json"),
             "policy": self._policy_state(),
             "optimisers": self._learner_state(COMPONENT_OPTIMIZER),
             "training": {"steps": self.steps, **self.own_state()},
         }
-        write_state(Path(checkpoint_dir), state, CHECKPOINT_VERSION)
+        graph = playing_graph(Policy(state["policy"]), self.settings.evaluation.sample_actions)
+        write_state(Path(checkpoint_dir), state, CHECKPOINT_VERSION, {GRAPH_FILE: graph.SerializeToString()})
 
     def load_checkpoint(self, checkpoint_dir: str) -> None:
         state = read_state(Path(checkpoint_dir), CHECKPOINT_VERSION)

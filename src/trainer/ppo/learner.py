@@ -10,9 +10,9 @@ from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from torch import Tensor
 
 from .distributions import distribution
-from .module import SCALED_VALUES, ActorCritic
+from .module import SCALED_VALUES, Agent
 from .rendezvous import keep_rendezvous_private
-from .rollout import TEACHER_ACTIONS, Lesson
+from .rollout import FRESH, TEACHER_ACTIONS, Lesson, shuffled_windows
 
 _VALUE_WEIGHT = 0.5
 _MAX_GRADIENT_NORM = 0.5
@@ -30,8 +30,8 @@ class ArrayLearner(TorchLearner):
             keep_rendezvous_private()
 
     @property
-    def _actor_critic(self) -> ActorCritic:
-        module: ActorCritic = self.module[DEFAULT_MODULE_ID].unwrapped()
+    def _actor_critic(self) -> Agent:
+        module: Agent = self.module[DEFAULT_MODULE_ID].unwrapped()
         return module
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
@@ -43,9 +43,9 @@ class ArrayLearner(TorchLearner):
         self, *, module_id: str, config: Any, batch: dict[str, Any], fwd_out: dict[str, Any]
     ) -> Tensor:
         settings, lesson, module = config.settings.ppo, self._lesson, self._actor_critic
-        policy = distribution(fwd_out[Columns.ACTION_DIST_INPUTS], module.is_discrete)
+        policy = distribution(fwd_out[Columns.ACTION_DIST_INPUTS], module.actions)
         terms = {"value_loss": torch.nn.functional.mse_loss(fwd_out[SCALED_VALUES], batch[Columns.VALUE_TARGETS])}
-        loss = _VALUE_WEIGHT * terms["value_loss"]
+        loss = _VALUE_WEIGHT * lesson.fit_critic * terms["value_loss"]
         if lesson.reinforce:
             terms["log_ratio"] = policy.log_probability(batch[Columns.ACTIONS]) - batch[Columns.ACTION_LOGP]
             terms["entropy"] = policy.mean_entropy()
@@ -82,13 +82,17 @@ class ArrayLearner(TorchLearner):
         columns = {
             key: torch.from_numpy(np.require(samples[key], requirements="W")).to(self._device) for key in samples
         }
-        columns[Columns.OBS] = columns[Columns.OBS].view(module.dtype)  # undoes `pack_observations`
+        seen = columns[Columns.OBS]  # bytes come from `pack_observations`
+        columns[Columns.OBS] = seen.view(module.dtype) if seen.dtype == torch.uint8 else seen.to(module.dtype)
         columns[Columns.VALUE_TARGETS] = (columns[Columns.VALUE_TARGETS] / value_scale)[:, None]
         rng = np.random.default_rng((*seed, self._learner_index))
         for _epoch in range(lesson.epochs):
-            order = torch.from_numpy(rng.permutation(len(samples))).to(self._device)
-            for rows in order.tensor_split(minibatches):
-                self._descend({key: column.index_select(0, rows) for key, column in columns.items()}, optimizer)
+            order = torch.from_numpy(shuffled_windows(len(samples), self.config.settings.ppo.window, rng))
+            for windows in order.to(self._device).tensor_split(minibatches):
+                batch = {key: column.index_select(0, windows.ravel()) for key, column in columns.items()}
+                if FRESH in batch:
+                    batch[FRESH] = batch[FRESH].view(windows.shape)
+                self._descend(batch, optimizer)
         module.loosen(lesson.min_std, lesson.output_scale)
 
         terms = {name: term.detach() for name, term in self._last_terms.items()}
@@ -103,7 +107,7 @@ class ArrayLearner(TorchLearner):
         )
         loss.backward()
         parameters = [parameter for parameter in optimizer.param_groups[0]["params"] if parameter.grad is not None]
-        norm = torch.cat([parameter.grad for parameter in parameters]).norm()
+        norm = torch.cat([parameter.grad.ravel() for parameter in parameters]).norm()
         # Fused Adam divides the gradients by `grad_scale` as it reads them, which clips them at no cost.
         optimizer.grad_scale = (norm / _MAX_GRADIENT_NORM).clamp_(min=1)
         optimizer.step()

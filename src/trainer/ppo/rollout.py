@@ -8,8 +8,12 @@ import numpy as np
 
 from ...runtime.arrays import Array
 from ...samplers.cases import CaseBatch
+from ..normaliser import Normaliser
 
 TEACHER_ACTIONS = "teacher_actions"
+ACTION_MASK = "action_mask"
+MEMORY = "memory"  # before the step
+FRESH = "fresh"  # true where a row does not follow from the one before it
 BOT = 0  # among opponents; a snapshot of the agent is known by its steps
 
 Samples = dict[str, Array]  # columns with one row per step
@@ -20,7 +24,17 @@ def count_rows(samples: Samples) -> int:
 
 
 def join_samples(parts: list[Samples]) -> Samples:
+    masks = next((part[ACTION_MASK] for part in parts if ACTION_MASK in part), None)
+    if masks is not None and not all(ACTION_MASK in part for part in parts):  # a game may give its first mask late
+        parts = [{ACTION_MASK: np.ones((count_rows(part), masks.shape[1]), bool)} | part for part in parts]
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def shuffled_windows(count: int, length: int, rng: np.random.Generator) -> Array:
+    """Runs of `length` consecutive rows that cover `count` rows, in random order. The last may overlap."""
+    length = min(length, count)
+    starts = rng.permutation(np.arange(0, count, length).clip(max=count - length))
+    return np.asarray(starts[:, None] + np.arange(length))
 
 
 class Rival(NamedTuple):
@@ -36,7 +50,9 @@ class RolloutPlan:
     seed: tuple[int, ...]
     gae_lambda: float
     cases: CaseBatch | None = None
+    normaliser: Normaliser | None = None
     ask_teacher: bool = False
+    teacher_policy: dict[str, Any] | None = None  # in place of the bot
     teacher_share: float = 0  # of the actions played
     rivals: Mapping[int, Rival] = field(default_factory=dict)
 
@@ -72,3 +88,4 @@ class Lesson:
     min_std: float = 0  # floor on the noise of continuous actions
     output_scale: float = 1  # below 1, moves the actor towards having no preference
     fresh_optimiser: bool = False
+    fit_critic: bool = True  # demonstrations have no returns

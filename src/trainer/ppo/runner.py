@@ -17,14 +17,26 @@ from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
 from ...samplers.cases import CaseBatch
 from ..config import TrainConfig
-from ..games.batch import GameBatch
+from ..games.batch import GameBatch, Player
+from ..games.plain import open_games
 from ..policy import Policy
 from ..seeds import TRAINING_SEEDS
-from ..teacher import Teacher
+from ..teacher import Bot
 from .advantages import estimate_advantages
 from .distributions import distribution
-from .module import ACTION_MASK, ActorCritic, pack_observations
-from .rollout import TEACHER_ACTIONS, Episodes, Rival, Rollout, RolloutPlan, Samples, join_samples
+from .module import Agent, pack_observations
+from .rollout import (
+    ACTION_MASK,
+    FRESH,
+    MEMORY,
+    TEACHER_ACTIONS,
+    Episodes,
+    Rival,
+    Rollout,
+    RolloutPlan,
+    Samples,
+    join_samples,
+)
 
 _ROWS_IN_CACHE = 1024
 
@@ -35,7 +47,7 @@ class _Dealer:
     def __init__(self, games: GameBatch) -> None:
         self._games = games
         self._cases: CaseBatch | None = None
-        self._dealt = 0
+        self._dealt, self.has_dealt = 0, False
         self.features = np.empty((games.count, 0))
         self.tilted = np.zeros(games.count, bool)
 
@@ -45,6 +57,7 @@ class _Dealer:
             self.features = np.zeros((self._games.count, cases.features.shape[1]))
 
     def deal(self, which: Array, seeds: Array | None = None) -> None:
+        self.has_dealt = True
         if self._cases is None:
             self._games.restart(which, seeds=seeds)
             return
@@ -52,7 +65,7 @@ class _Dealer:
         self._dealt += len(rows)
         # If more episodes end than were foreseen, cases are played twice.
         cases, self.features[which], self.tilted[which] = self._cases.take(rows % len(self._cases.cases))
-        self._games.restart(which, cases)
+        self._games.restart(which, cases, seeds)
 
 
 class ArrayEnvRunner(EnvRunner, Checkpointable):
@@ -66,25 +79,21 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         self.make_module()
         longest = self._settings.ppo.batch // self._settings.ppo.envs
         self._observations = torch.empty((longest + 1, *self._games.observations.shape), dtype=self.module.dtype)
+        self._memory = self.module.blank_memory(self._games.count)
 
     def make_env(self) -> None:
         envs, runners = self._settings.ppo.envs, max(1, self._settings.runners)
-        self._games = GameBatch(self._settings, (envs + (self.worker_index or 0) % runners) // runners)
+        self._games = open_games(self._settings, (envs + (self.worker_index or 0) % runners) // runners)
         self._dealer = _Dealer(self._games)
-        warm_start = self._settings.warm_start
-        self._teacher = Teacher(warm_start.teacher) if warm_start.enabled and warm_start.teacher else None
-        self.env, self.solved_return = self._games.env, self._games.solved_return
+        self._teacher: Player | None = None
+        self.env = self._games.env
 
     def make_module(self) -> None:
-        spec = self.config.get_multi_rl_module_spec(spaces=self.get_spaces(), inference_only=False)
-        self.module: ActorCritic = spec.rl_module_specs[DEFAULT_MODULE_ID].build()
+        self.module: Agent = self.config.rl_module_spec.build()
 
     def get_spaces(self) -> dict[str, Any]:
-        env = self._games.env
-        return {
-            INPUT_ENV_SPACES: (env.observation_space, env.action_space),
-            DEFAULT_MODULE_ID: (env.single_observation_space, env.single_action_space),
-        }
+        spaces = (self.module.observation_space, self.module.action_space)
+        return {INPUT_ENV_SPACES: spaces, DEFAULT_MODULE_ID: spaces}
 
     def assert_healthy(self) -> None:
         assert self.env is not None
@@ -97,56 +106,60 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         dealer.refill(plan.cases)
         if plan.rivals:
             self._invite(plan.rivals, rng)
-        if games.raw_observations is None:
+        if not dealer.has_dealt:
             dealer.deal(np.ones(games.count, bool), rng.integers(TRAINING_SEEDS, size=games.count))
+
+        def seen(raw: Array) -> torch.Tensor:
+            return torch.from_numpy(plan.normaliser(raw) if plan.normaliser else raw)
 
         observations = self._observations[: length + 1]
         rewards = np.empty((length, games.count), np.float32)
         ended, cut_short = np.empty((2, length, games.count), bool)
-        last_observations = [games.observations[:0]]
-        episodes = [
-            Episodes(
-                np.empty(0), np.empty(0), dealer.features[:0], dealer.tilted[:0], np.empty(0, int), np.empty(0, bool)
-            )
-        ]
-        actor, choices = self.module.frozen_actor(), []
+        nobody = np.zeros(games.count, bool)
+        last_states, episodes = [self._states(nobody)], [self._episodes(nobody, rewards[0], nobody)]
+        actor, rows = self.module.frozen_actor(), []
         for time in range(length):
-            seen = observations[time].copy_(torch.from_numpy(games.observations))
-            choices.append(self._choose(actor(seen, games.masks), plan, rng))
-            rewards[time], terminated, over, successes = games.step(choices[-1][Columns.ACTIONS])
+            row = {Columns.OBS: games.observations.copy()} if plan.normaliser else {}
+            if self._memory is not None:
+                row |= {MEMORY: self._memory, FRESH: (games.lengths == 0) | (time == 0)}
+            inputs, memory = actor(observations[time].copy_(seen(games.observations)), games.masks, self._memory)
+            self._memory = None if memory is None else memory.copy()
+            rows.append(row | self._choose(inputs, plan, rng))
+            rewards[time], terminated, over, successes = games.step(rows[-1][Columns.ACTIONS])
             ended[time], cut_short[time] = over, over & ~terminated
             if over.any():
-                last_observations.append(games.observations[cut_short[time]])
-                episodes.append(
-                    Episodes(
-                        *(
-                            column[over]
-                            for column in (
-                                games.returns,
-                                successes,
-                                dealer.features,
-                                dealer.tilted,
-                                games.opponents,
-                                ~terminated,
-                            )
-                        )
-                    )
-                )
+                last_states.append(self._states(cut_short[time]))
+                episodes.append(self._episodes(over, successes, terminated))
                 dealer.deal(over)
-        observations[length] = torch.from_numpy(games.observations)
+                if self._memory is not None:
+                    self._memory[over] = 0
+        observations[length] = seen(games.observations)
 
-        values = self._values(observations.flatten(0, 1)).reshape(length + 1, -1)
+        samples, last = self._columns(rows), join_samples(last_states)
+        memories = None if self._memory is None else np.concatenate([samples[MEMORY], self._memory])
+        values = self._values(observations.flatten(0, 1), memories).reshape(length + 1, -1)
         final_values = np.zeros_like(rewards)
-        final_values[cut_short] = self._values(torch.from_numpy(np.concatenate(last_observations)))
+        if cut_short.any():
+            final_values[cut_short] = self._values(seen(last[Columns.OBS]), last.get(MEMORY))
         advantages = estimate_advantages(
             rewards, values, ended, final_values, self._settings.ppo.gamma, plan.gae_lambda
         )
-        samples = self._columns(choices) | {
-            Columns.OBS: pack_observations(observations[:length].flatten(0, 1)),
-            Columns.ADVANTAGES: advantages.ravel(),
-            Columns.VALUE_TARGETS: (advantages + values[:length]).ravel(),
-        }
+        # The driver normalises anew, after it has taken these observations into account.
+        samples.setdefault(Columns.OBS, pack_observations(observations[:length].flatten(0, 1)))
+        samples |= {Columns.ADVANTAGES: advantages.ravel(), Columns.VALUE_TARGETS: (advantages + values[:-1]).ravel()}
+        if self._memory is not None:  # each game's steps must lie together
+            order = np.arange(rewards.size).reshape(rewards.shape).T.ravel()
+            samples = {key: column[order] for key, column in samples.items()}
         return Rollout(samples, Episodes.join(episodes))
+
+    def _states(self, which: Array) -> Samples:
+        memory = {} if self._memory is None else {MEMORY: self._memory[which]}
+        return {Columns.OBS: self._games.observations[which], **memory}
+
+    def _episodes(self, over: Array, successes: Array, terminated: Array) -> Episodes:
+        games, dealer = self._games, self._dealer
+        columns = games.returns, successes, dealer.features, dealer.tilted, games.opponents, ~terminated
+        return Episodes(*(column[over] for column in columns))
 
     def _invite(self, rivals: Mapping[int, Rival], rng: np.random.Generator) -> None:
         self._rivals = {name: self._rivals.get(name) or Policy(rival.policy) for name, rival in rivals.items()}
@@ -157,31 +170,32 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
     def _choose(self, inputs: Array, plan: RolloutPlan, rng: np.random.Generator) -> Samples:
         games = self._games
         if not np.isfinite(inputs).all():
-            raise HardmodeError(
-                "Training diverged. Lower ppo.learning_rate."
-                if np.isfinite(games.observations).all()
-                else f"The game '{games.name}' gave an observation that holds NaN or infinity."
-            )
+            raise HardmodeError("Training diverged. Lower ppo.learning_rate.")
         choice = {Columns.ACTION_DIST_INPUTS: inputs, Columns.ACTIONS: games.actions.choose(inputs, rng)}
         if games.masks is not None:
             choice[ACTION_MASK] = games.masks.copy()
-        if plan.ask_teacher and self._teacher is not None:
+        if plan.ask_teacher:
+            if self._teacher is None:
+                bot = self._settings.warm_start.teacher or ""
+                self._teacher = Policy(plan.teacher_policy).player() if plan.teacher_policy else Bot(bot)
             choice[TEACHER_ACTIONS] = self._teacher(games)
             if plan.teacher_share:
                 led = rng.random(games.count) < plan.teacher_share
                 choice[Columns.ACTIONS][led] = choice[TEACHER_ACTIONS][led]
         return choice
 
-    def _columns(self, choices: list[Samples]) -> Samples:
-        columns = join_samples(choices)
-        policy = distribution(torch.from_numpy(columns.pop(Columns.ACTION_DIST_INPUTS)), self.module.is_discrete)
+    def _columns(self, rows: list[Samples]) -> Samples:
+        columns = join_samples(rows)
+        policy = distribution(torch.from_numpy(columns.pop(Columns.ACTION_DIST_INPUTS)), self.module.actions)
         columns[Columns.ACTION_LOGP] = policy.log_probability(torch.from_numpy(columns[Columns.ACTIONS])).numpy()
         return columns
 
     @torch.inference_mode()
-    def _values(self, observations: torch.Tensor) -> Array:
-        pieces = observations.split(_ROWS_IN_CACHE)
-        return torch.cat([self.module.compute_values({Columns.OBS: piece}) for piece in pieces]).numpy()
+    def _values(self, observations: torch.Tensor, memories: Array | None) -> Array:
+        columns = {Columns.OBS: observations} | ({} if memories is None else {MEMORY: torch.from_numpy(memories)})
+        pieces = zip(*(column.split(_ROWS_IN_CACHE) for column in columns.values()), strict=True)
+        values = [self.module.compute_values(dict(zip(columns, piece, strict=True))) for piece in pieces]
+        return torch.cat(values).numpy()
 
     def apply(self, func: Any, *args: Any, **kwargs: Any) -> Any:
         return func(self, *args, **kwargs)  # on an error RLlib's would exit, and the driver would not learn why
@@ -203,7 +217,7 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         return (), {"config": self.config}
 
     def stop(self) -> None:
-        self._games.env.close()
+        self._games.close()
 
 
 def _resolved(value: Any) -> Any:

@@ -12,7 +12,7 @@ from ray.rllib.algorithms.ppo import PPO, PPOConfig
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, EPISODE_RETURN_MEAN, NUM_ENV_STEPS_SAMPLED_LIFETIME
 from ray.tune import register_env
 
-from ..config import GameConfig, TrainConfig
+from ..config import TrainConfig
 from ..games.catalog import AnyVectorEnv, find_game
 from .common import Trainer, apply_shared_settings
 
@@ -32,8 +32,8 @@ class StockPPO(Trainer, PPO):
         self.curves = {} if mean_return is None else {"train/return": float(mean_return)}
 
 
-def _make_games(game: GameConfig, context: dict[str, Any]) -> AnyVectorEnv:
-    env = find_game(game).make(context["num_envs"], AutoresetMode.NEXT_STEP)
+def _make_games(config: TrainConfig, context: dict[str, Any]) -> AnyVectorEnv:
+    env = find_game(config).make(context["num_envs"], AutoresetMode.NEXT_STEP, None)
     space = env.single_observation_space
     if isinstance(space, gym.spaces.Box) and len(space.shape) == 1 and space.dtype == "float32":
         return env
@@ -42,7 +42,7 @@ def _make_games(game: GameConfig, context: dict[str, Any]) -> AnyVectorEnv:
 
 def stock_config(settings: TrainConfig) -> PPOConfig:
     ppo, learners = settings.ppo, max(1, settings.rllib.num_learners)
-    register_env(_ENV_NAME, partial(_make_games, settings.game))
+    register_env(_ENV_NAME, partial(_make_games, settings))
     config = PPOConfig(StockPPO)
     apply_shared_settings(config, settings)
     config.environment(_ENV_NAME, disable_env_checking=True)

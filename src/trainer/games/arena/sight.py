@@ -15,6 +15,12 @@ _FOES_AT = _FIGHTER + _ABILITY_COUNT + 1
 _MATES_AT = _FOES_AT + TEAM_SIZE * (_FIGHTER + _FOE_EXTRAS)
 _MOVES_AT = _MATES_AT + TEAM_SIZE * (_FIGHTER + _MATE_EXTRAS)
 OBSERVATION_SIZE = _MOVES_AT + (ACTIONS - HOLD) * _MOVE
+GROUPS = {
+    "self": (0, _FOES_AT),
+    "foes": (_FOES_AT, _MATES_AT),
+    "mates": (_MATES_AT, _MOVES_AT),
+    "moves": (_MOVES_AT, OBSERVATION_SIZE),
+}
 LARGEST = 10.0
 _LIFE, _HIT, _STEPS = 1 / 100, 1 / 40, 1 / 5  # bring usual values near 1
 

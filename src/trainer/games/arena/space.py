@@ -7,6 +7,7 @@ import numpy as np
 
 from ....runtime.arrays import Array
 from ....runtime.errors import HardmodeError
+from ....samplers.cases import CaseSpace
 from ....samplers.levels import LevelSpace, as_levels
 from ....samplers.lineups import Lineups
 from ....samplers.pictures import contact_sheet
@@ -37,10 +38,8 @@ class MatchupOdds:
         return self.model.log_odds(_matchups(features)) + self.model.side
 
 
-class ArenaSpace:
+class ArenaSpace(CaseSpace):
     """The `CaseSpace` of fights. Chains move between match-ups as the double-team sampler does; the rest is uniform."""
-
-    feature_names = tuple(f"pick_{index}" for index in range(FIGHTERS))
 
     def __init__(self, heroes: Heroes) -> None:
         self.heroes, self._lineups = heroes, Lineups.allowed(heroes.roster, TEAM_SIZE)
@@ -97,6 +96,9 @@ class ArenaSpace:
         if not sum(map(len, found)):
             raise HardmodeError("With this roster the bot never or always wins a given fight, so none counts as hard.")
         return np.concatenate(found)[:count]
+
+    def rerolled(self, cases: Array, rng: np.random.Generator) -> Array:
+        return _rerolled(cases, rng)
 
     def bot_wins(self, cases: Array) -> Array:
         """With the bot in the agent's place too."""

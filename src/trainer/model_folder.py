@@ -1,0 +1,90 @@
+"""A finished policy as an MLflow model, which the registry lists and `explain` and `serve` read."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from ..runtime.model_cards import BACKGROUND_FILE, CardColumn, ModelCard
+from .actions import element_names
+from .config import TrainConfig
+from .evaluation import Evaluator
+from .games.batch import GameBatch, Player
+from .graphs import explained_graph, playing_graph
+from .policy import Policy
+from .recordings import EPISODE, as_table, input_columns
+
+_BACKGROUND_ROWS = 50
+_BACKGROUND_EPISODES = 16
+_MOST_LOOSE_COLUMNS = 32  # a wider part of an observation is explained as one
+
+
+class Recorder:
+    """A player that keeps what its policy read, and what it did, in the first `watched` games of a batch."""
+
+    def __init__(self, policy: Policy, player: Player, watched: int = 1, every: int = 1) -> None:
+        self._policy, self._player, self._watched, self._every = policy, player, slice(watched), every
+        self._steps: defaultdict[str, list[Array]] = defaultdict(list)
+        self._calls = 0
+
+    def __call__(self, games: GameBatch) -> Array:
+        policy, before = self._policy, getattr(self._player, "memory", None)
+        memory = policy.blank_memory(games.count) if before is None else before * (games.lengths > 0)[:, None]
+        actions = self._player(games)
+        step: dict[str, Any] = {"observations": games.observations, "memory": memory}
+        if policy.takes_masks:
+            step["masks"] = np.ones((games.count, policy.actions.outputs), np.int8) * (
+                games.masks is None or games.masks
+            )
+        step |= {"actions": policy.actions.to_game(actions), EPISODE: np.zeros(games.count, int)}
+        for kind, values in step.items():
+            if values is not None and self._calls % self._every == 0:
+                self._steps[kind].append(values[self._watched].copy())
+        self._calls += 1
+        return actions
+
+    def table(self, with_actions: bool = True) -> Any:
+        policy = self._policy
+        columns = input_columns(policy.layout, policy.actions, policy.module.memory_size)
+        if with_actions:
+            columns = {EPISODE: [EPISODE], **columns, "actions": element_names("action", policy.actions.shape)}
+        return as_table(columns, {kind: np.concatenate(values) for kind, values in self._steps.items()})
+
+
+def _groups(policy: Policy, spans: Mapping[str, tuple[int, int]]) -> dict[str, list[str]]:
+    layout = policy.layout
+    columns = input_columns(layout, policy.actions, policy.module.memory_size)
+    names = columns["observations"]
+    groups = {name: names[start:stop] for name, (start, stop) in spans.items()}
+    taken = {column for group in groups.values() for column in group}
+    for part, span in zip(layout.parts, layout.spans, strict=True):
+        if part.size > _MOST_LOOSE_COLUMNS or (part.path and part.size > 1) or part.is_categorical:
+            groups.setdefault(part.name, []).extend(name for name in names[span] if name not in taken)
+    groups |= {"mask": columns["masks"] * policy.takes_masks, "memory": columns["memory"]}
+    return {name: group for name, group in groups.items() if group}
+
+
+def write_model_folder(folder: Path, policy: Policy, config: TrainConfig, evaluator: Evaluator) -> None:
+    import mlflow.onnx
+
+    mlflow.onnx.save_model(
+        playing_graph(policy, config.evaluation.sample_actions),
+        str(folder),
+        pip_requirements=["onnx", "onnxruntime"],
+        onnx_execution_providers=["CPUExecutionProvider"],
+        save_as_external_data=False,
+    )
+    graph, scales = explained_graph(policy)
+    (folder / "explained.onnx").write_bytes(graph.SerializeToString())
+
+    every = 1 + policy.layout.size // 1000  # keeps long episodes of images small
+    recorder = Recorder(policy, evaluator.player(policy), _BACKGROUND_EPISODES, every)
+    evaluator.play(recorder, evaluator.test_cases[:_BACKGROUND_EPISODES])
+    seen = recorder.table(with_actions=False)
+    seen.sample(min(_BACKGROUND_ROWS, len(seen)), random_state=0).to_parquet(folder / BACKGROUND_FILE, index=False)
+    columns = [CardColumn(name=name, may_be_missing=False) for name in seen.columns]
+    groups = _groups(policy, config.observations.groups or evaluator.game.groups)
+    ModelCard(model_file="explained.onnx", columns=columns, scales=scales, groups=groups).write(folder)

@@ -1,0 +1,54 @@
+"""One episode of a stored policy, as an animation and as a table."""
+
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..runtime.errors import HardmodeError, require_whole
+from ..runtime.files import staged
+from .checkpoints import read_checkpoint
+from .config_loading import Overrides
+from .evaluation import Evaluator
+from .pictures import save_animation
+from .trust import stored_config
+
+MAX_FRAMES = 1000
+
+
+def replay(
+    run: str | Path,
+    overrides: Overrides = (),
+    *,
+    out: str | Path | None = None,
+    steps: str | Path | None = None,
+    case: int = 0,
+    hard: bool = False,
+    trust_code: bool = False,
+) -> dict[str, Any]:
+    """Play one case of the test set or the hard set. Write a GIF to `out`, and a CSV of its steps to `steps`."""
+    with ExitStack() as stack:
+        animation, table = (file and stack.enter_context(staged(Path(file))) for file in (out, steps))
+        checkpoint = read_checkpoint(run)
+        config = stored_config(checkpoint, overrides, trust_code)
+        evaluator = stack.enter_context(closing(Evaluator(config)))
+        if (cases := evaluator.hard_cases if hard else evaluator.test_cases) is None:
+            raise HardmodeError(f"'{config.game.id}' has no hard set. Leave out --hard, or set cases.hardness.")
+        case = require_whole("case", case, 0, len(cases) - 1)
+
+        from .model_folder import Recorder
+        from .policy import Policy
+
+        policy = Policy(checkpoint["policy"])
+        recorder = Recorder(policy, evaluator.player(policy))
+        if animation:
+            frames, outcomes = evaluator.film(recorder, cases[case], case, MAX_FRAMES)
+            save_animation(frames, evaluator.games.env.metadata.get("render_fps", 8), animation)
+        else:
+            outcomes = evaluator.play_one(recorder, cases[case], case)
+        rows = recorder.table()
+        if table:
+            rows.to_csv(table, index=False, compression="infer")
+    success = None if np.isnan(outcomes.successes[0]) else float(outcomes.successes[0])
+    return {"case": case, "steps": len(rows), "return": float(outcomes.returns[0]), "success": success}

@@ -1,0 +1,39 @@
+"""A quick try of a config's parts, before anything is started or stored."""
+
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from ..runtime.errors import HardmodeError
+from .config import TrainConfig
+from .games.plain import open_games
+from .recordings import Demonstrations
+from .teacher import open_teacher
+
+
+def try_parts(config: TrainConfig) -> None:
+    """Make the game, start it on a case, and ask its teacher for one action."""
+    with closing(open_games(config, 1)) as games:
+        space = games.game.cases
+        if space is None and config.curriculum.kind != "uniform":
+            raise HardmodeError(
+                f"curriculum.kind={config.curriculum.kind} needs cases, and '{config.game.id}' has no sampler. "
+                "Set cases.sampler, or use curriculum.kind=uniform."
+            )
+        if config.league.share and not hasattr(games.env, "invite"):
+            raise HardmodeError(f"league.share needs a game for two agents, such as arena. '{games.name}' is not one.")
+        cases = None
+        if space is not None and not games.game.is_compiled:
+            space.features(cases := space.test_set(1, np.random.default_rng(0)))
+        games.restart(np.ones(1, bool), cases, np.zeros(1, int))
+        if (teacher := open_teacher(config)) is not None:
+            teacher(games)
+        if config.warm_start.enabled and (file := config.warm_start.demonstrations) is not None:
+            starts = Demonstrations(Path(file), games.layout, games.actions).starts
+            if config.ppo.memory and starts is None:
+                raise HardmodeError(f"With ppo.memory, '{file}' must say which episode each step belongs to.")
+        if config.ppo.module:
+            from .graphs import try_module
+
+            try_module(config, games)
