@@ -8,7 +8,7 @@ setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[box2d,bench,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[box2d,city,bench,dev]"
 	touch $@
 
 demo: setup
@@ -18,7 +18,7 @@ test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 bench: setup
 	$(BIN)/python benchmarks/polyominoes.py
@@ -27,10 +27,15 @@ bench: setup
 	$(BIN)/python benchmarks/endpoint.py
 	$(BIN)/python benchmarks/teams.py
 	$(BIN)/python benchmarks/win_models.py
+	$(BIN)/python benchmarks/cities.py
+	$(BIN)/python benchmarks/stages.py
 
 # shapiq needs Python 3.12: make studies SHAPIQ_PYTHON=path/to/python
 studies: setup
 	$(BIN)/python benchmarks/training.py --only race
+	$(BIN)/python benchmarks/gains.py
+	$(BIN)/python benchmarks/plain_games.py
+	$(BIN)/python benchmarks/faults.py
 	$(BIN)/python benchmarks/learning.py
 	$(BIN)/python benchmarks/opponents.py
 	$(BIN)/python benchmarks/shapley_accuracy.py $(if $(SHAPIQ_PYTHON),--shapiq-python $(SHAPIQ_PYTHON))

@@ -6,13 +6,15 @@ from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import ray
 from level_replay import SCORES, train_with_replay
 from measuring import note, parser, show, summary
 
 from hardmode.runtime.session import ray_session
 from hardmode.runtime.tracking import open_store, tracking_uri
-from hardmode.trainer import compare, load_config, train
+from hardmode.trainer import compare, export, load_config, load_policy, train
+from hardmode.trainer.evaluation import Evaluator
 from hardmode.trainer.statistics import interquartile_mean
 from hardmode.trainer.verdicts import Curves, curves_figure, read_curves
 
@@ -133,8 +135,29 @@ def warm_start(_):
     return results | {"lander at the end": finals(curves)}
 
 
+def exported(_):
+    """The default dungeon runs, played by onnxruntime from their files, beside the trained policies."""
+    evaluator, rows = Evaluator(load_config("dungeon")), []
+    for run in compared("dungeon", {"evaluation.points": POINTS}, TWO_BY_TWO, SEEDS)["both"]:
+        export(run.run_id, "policy.onnx")
+        session, trained, same = onnxruntime.InferenceSession("policy.onnx"), load_policy(run.run_id).player(), []
+
+        def player(games, session=session, trained=trained, same=same):
+            (actions,) = session.run(
+                ["actions"], {"observations": games.observations, "mask": games.masks * np.float32(1)}
+            )
+            same.extend(actions == trained(games)[:, 0])
+            return actions[:, None]
+
+        scores = [float(curve[-1, 1]) for curve in run.scores.values()]
+        rows.append(
+            {"scores": evaluator.both_scores(player), "trained": scores, "actions": len(same), "same": int(sum(same))}
+        )
+    return dict(enumerate(rows))
+
+
 def main():
-    studies = {study.__name__: study for study in (dungeon, warm_start, arena)}
+    studies = {study.__name__: study for study in (dungeon, warm_start, arena, exported)}
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=studies, action="append")
     arguments.add_argument("--plots", type=Path, default=Path(__file__).parents[1] / "docs")

@@ -36,10 +36,7 @@ def watched_command(*arguments):
 
 def dungeon(seeds):
     keys = ["score", "hard_score", "handover_dip", "wall_seconds", "rss_gb", "pss_gb"]
-    return {
-        kind: summarise([watched_command("dungeon", f"seed={seed}", f"curriculum.kind={kind}") for seed in seeds], keys)
-        for kind in ("learnability", "uniform")
-    }
+    return summarise([watched_command("dungeon", f"seed={seed}") for seed in seeds], keys)
 
 
 def lander(seeds):
@@ -70,13 +67,13 @@ def poor_bots(seeds):
     from hardmode.runtime.session import ray_session
     from hardmode.trainer import load_config
     from hardmode.trainer.evaluation import Evaluator
-    from hardmode.trainer.teacher import Teacher
+    from hardmode.trainer.teacher import Bot
 
     evaluator, results = Evaluator(load_config("lander")), {}
     with ray_session():
         for bot in (None, "poor_bots:timid", "poor_bots:off_target"):
             steps = [steps_to_solve([f"warm_start.teacher={bot or 'null'}", f"seed={seed}"]) for seed in seeds]
-            score = bot and round(evaluator.play(Teacher(bot), evaluator.test_cases).score())
+            score = bot and round(evaluator.play(Bot(bot), evaluator.test_cases).score())
             results[bot or "scratch"] = {"bot_score": score, "steps": summary(steps), "by_seed": steps}
             note(bot, results[bot or "scratch"])
     return results
@@ -90,11 +87,7 @@ def main():
     arguments = arguments.parse_args()
     with tempfile.TemporaryDirectory() as store, chdir(store):
         results = {name: studies[name](range(arguments.seeds)) for name in arguments.only or studies}
-    ratios = {}
-    if "dungeon" in results:
-        ours, uniform = (1 - variant["hard_score"]["median"] for variant in results["dungeon"].values())
-        ratios["hard_failures_uniform_to_curriculum"] = round(uniform / ours, 2)
-    show({"ratios": ratios} | results, arguments.json)
+    show(results, arguments.json)
 
 
 if __name__ == "__main__":

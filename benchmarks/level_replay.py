@@ -12,16 +12,21 @@ from hardmode.samplers.cases import CaseBatch
 from hardmode.trainer.evaluation import Evaluator
 from hardmode.trainer.ppo.algorithm import HardmodePPO, HardmodePPOConfig
 from hardmode.trainer.ppo.runner import ArrayEnvRunner
+from hardmode.trainer.ppo.shares import Share
 
 BUFFER, REPLAY_SHARE, STALENESS = 4000, 0.5, 0.1
 SCORES = {"value_l1": np.abs, "positive_value_loss": lambda advantages: advantages.clip(min=0)}
 
 
-class TicketRunner(ArrayEnvRunner):
+class TicketShare(Share):
     """Marks each step with the ticket of its episode, which travels as the case's only feature."""
 
     def _choose(self, inputs, plan, rng):
         return super()._choose(inputs, plan, rng) | {"ticket": self._dealer.features[:, 0].astype(int)}
+
+
+class TicketRunner(ArrayEnvRunner):
+    share_class = TicketShare
 
 
 class ReplayPPO(HardmodePPO):

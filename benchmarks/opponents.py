@@ -1,4 +1,4 @@
-"""Learning against opponents: draft beside its greedy teacher, arena's defaults, and arena's curriculum."""
+"""Learning against opponents: draft beside its greedy teacher, and arena's defaults."""
 
 import tempfile
 import time
@@ -8,7 +8,6 @@ import numpy as np
 from measuring import last_json_line, note, parser, show, summary
 from shapley_cases import DATA
 
-from hardmode.trainer import load_config
 from hardmode.trainer.games import ARENA_ID
 from hardmode.trainer.games.arena.state import GOING_ON
 
@@ -49,13 +48,8 @@ def arena(folder):
     return {"defaults": train(folder, "arena"), "bot_against_random": bot_against_random()}
 
 
-def curriculum(folder):
-    steps = f"steps={load_config('arena').steps // 4}"
-    return {kind: over_seeds(folder, "arena", steps, f"curriculum.kind={kind}") for kind in ("learnability", "uniform")}
-
-
 def main():
-    studies = {study.__name__: study for study in (draft, arena, curriculum)}
+    studies = {study.__name__: study for study in (draft, arena)}
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=studies)
     options = arguments.parse_args()

@@ -8,10 +8,9 @@ import time
 from itertools import islice
 
 import numpy as np
-import thesis_chain
 from measuring import last_json_line, note, parser, show, summary
 
-from hardmode.samplers import sample_polyominoes
+from hardmode.samplers import sample_polyominoes, thesis_chain
 from hardmode.samplers.board import new_board
 from hardmode.samplers.diagnostics import effective_sample_size, lag_one_correlation
 from hardmode.samplers.sweeps import advance, measure, start_chains

@@ -56,11 +56,12 @@ class SB3Trainer:
         torch.set_num_threads(config.threads)
         torch.distributions.Distribution.set_default_validate_args(False)
         ppo, self.steps = config.ppo, 0
+        self.done = lambda: self.steps / config.steps
         self.masked = ppo.action_masks
         self.model = (MaskablePPO if self.masked else PPO)(
             "MlpPolicy",
             BatchedDungeon(ppo.envs, config.seed),
-            learning_rate=lambda _: ppo.learning_rate * (1 - self.steps / config.steps),
+            learning_rate=lambda _: ppo.learning_rate * (1 - self.done()),
             n_steps=ppo.batch // ppo.envs,
             batch_size=ppo.minibatch,
             n_epochs=ppo.epochs,

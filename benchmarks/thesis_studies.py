@@ -16,9 +16,9 @@ from hardmode.explain import RetrainingExplainer
 from hardmode.explain.coalitions import of_sizes
 from hardmode.explain.features import CodedRows
 from hardmode.explain.marginals import Draws, correlations
+from hardmode.runtime.runs import Run
 from hardmode.runtime.session import ray_session
 from hardmode.runtime.tables import read_table
-from hardmode.runtime.tracking import Run
 from hardmode.samplers import LEnsemble
 
 FITS = (128, 256, 512, 1024)  # a subset of the thesis's takes two

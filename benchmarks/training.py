@@ -1,12 +1,11 @@
 """Training speed on dungeon: hardmode beside RLlib's stock PPO and Stable-Baselines3.
 
 Throughput: the same game, network, batch, minibatch and epochs for all, on uniform levels without masks or cloning.
-Time to 0.9: from the start of the process until greedy play solves 90% of the 2,000 unseen levels.
+Race: from the start of the process until greedy play solves 65% of the 2,000 hard levels.
 """
 
 import json
 import os
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -17,19 +16,19 @@ from measuring import last_json_line, note, parser, show, summary, tree_cpu_seco
 
 SAME_FOR_ALL = ["warm_start.enabled=false", "curriculum.kind=uniform", "ppo.action_masks=false"]
 WARM_UP_UPDATES = 3
-TARGET = 0.9
-SCORE_EVERY = 100_000
+TARGET, SCORINGS = 0.65, 25
+PEER_TIME = 4.5  # the peer is stopped at this many times hardmode's median
 # Each peer's best over these is reported. Batch, minibatch and epochs never change.
 THROUGHPUT_SETTINGS = {
     "hardmode": [[]],
     "sb3": [["ppo.envs=256"], ["ppo.envs=512"], ["ppo.envs=1024"]],
     "rllib": [["ppo.envs=64"], ["ppo.envs=256"], ["ppo.envs=1024"]],
 }
-RACE_SETTINGS = {
-    "hardmode": [[]],
-    "hardmode_tuned": [["threads=2"], ["threads=2", "curriculum.kind=uniform"], ["curriculum.kind=uniform"]],
-    "sb3": [["threads=2"], ["threads=2", "ppo.action_masks=false"], ["threads=1"]],
-}
+PEER_RACE_SETTINGS = [
+    ["threads=2"],
+    ["threads=2", "ppo.learning_rate=0.0015", "ppo.entropy=0.02"],
+    ["threads=2", "ppo.envs=1024", "ppo.batch=16384", "ppo.minibatch=4096"],
+]
 
 
 def open_trainer(peer, config, stack):
@@ -69,41 +68,54 @@ class Reached(Exception):
 
 
 def race(peer, overrides):
-    """hardmode runs as users run it, with Ray, MLflow and its scoring. SB3 is not charged for scoring."""
+    """hardmode runs as users run it, with Ray, MLflow and its scoring."""
+    from hardmode.trainer import train
+
+    def check(progress):
+        if progress.hard_score is not None and progress.hard_score >= TARGET:
+            raise Reached({"seconds": time.time() - psutil.Process().create_time(), "steps": progress.steps})
+
+    if peer == "sb3":
+        return peer_race(float(overrides[0]), overrides[1:])
+    try:
+        train("dungeon", [*overrides, f"evaluation.points={SCORINGS}"], on_progress=check)
+    except Reached as reached:
+        return reached.args[0]
+    return {"seconds": None, "steps": None}
+
+
+def peer_race(limit, overrides):
+    """Its rate falls to 0 at the time limit, which suits it best. It is not charged for scoring."""
     from hardmode.trainer import load_config
 
-    config, started = load_config("dungeon", overrides), psutil.Process().create_time()
-    outcome = {"seconds": None, "steps": None}
+    started, best = psutil.Process().create_time(), 0
+    trainer, player = open_trainer("sb3", config := load_config("dungeon", overrides), None)
+    paused = time.time()
+    from hardmode.trainer.evaluation import Evaluator
 
-    def check(steps, score, uncharged=0):
-        if score is not None and score >= TARGET:
-            outcome.update(seconds=time.time() - started - uncharged, steps=steps)
-            raise Reached
+    evaluator = Evaluator(config)
+    trainer.done = lambda: min(1, (time.time() - started) / limit)
+    for scoring in range(SCORINGS + 1):
+        while scoring and trainer.done() < scoring / SCORINGS:
+            trainer.train()
+        paused = time.time() if scoring else paused
+        best = max(best, evaluator.play(player(evaluator), evaluator.hard_cases).score())
+        started += time.time() - paused
+        if best >= TARGET:
+            break
+    return {"seconds": time.time() - started if best >= TARGET else None, "steps": trainer.steps, "hard_score": best}
 
-    try:
-        if peer != "sb3":
-            from hardmode.trainer import train
 
-            points = {"evaluation.points": config.steps // SCORE_EVERY}
-            train(config, points, on_progress=lambda progress: check(progress.steps, progress.score))
-            return outcome
-        trainer, player = open_trainer(peer, config, None)
-        paused = time.time()
-        from hardmode.trainer.evaluation import Evaluator
-
-        evaluator = Evaluator(config)
-        evaluator.hard_cases  # noqa: B018 (waits for its thread)
-        uncharged = time.time() - paused
-        for goal in range(SCORE_EVERY, config.steps + 1, SCORE_EVERY):
-            while trainer.steps < goal:
-                trainer.train()
-            paused = time.time()
-            score = evaluator.play(player(evaluator), evaluator.test_cases).score()
-            uncharged += time.time() - paused
-            check(trainer.steps, score, uncharged)
-    except Reached:
-        pass
-    return outcome
+def races(seeds, store):
+    measure("race", "hardmode", ["steps=1"], store)  # makes the store
+    runs = {"hardmode": [measure("race", "hardmode", [f"seed={seed}"], store) for seed in range(seeds)]}
+    limit = PEER_TIME * summary([run["seconds"] for run in runs["hardmode"]])["median"]
+    best = max(
+        PEER_RACE_SETTINGS, key=lambda one: measure("race", "sb3", [limit / 3, *one, "seed=100"], store)["hard_score"]
+    )
+    runs["sb3"] = [measure("race", "sb3", [limit, *best, f"seed={seed}"], store) for seed in range(seeds)]
+    figures = {peer: {key: summary([run[key] for run in own]) for key in own[0]} for peer, own in runs.items()}
+    return figures | {"sb3_settings": best, "sb3_limit": limit}
 
 
 def measure(job, peer, overrides, store):
@@ -157,11 +169,8 @@ def main():
             )
             ratios |= {peer: ratio(speed["hardmode"]["rate"], speed[peer]["rate"]) for peer in ("rllib", "sb3")}
         if arguments.only != "throughput":
-            wall = results["time_to_0.9"] = compare(
-                "race", RACE_SETTINGS, [], [], lambda run: run["seconds"] or sys.maxsize, seeds, store
-            )
-            for peer, name in (("hardmode", "sb3_time_to_0.9"), ("hardmode_tuned", "sb3_time_to_0.9_tuned")):
-                ratios[name] = ratio(wall["sb3"]["seconds"], wall[peer]["seconds"])
+            wall = results["race"] = races(max(5, seeds), store)
+            ratios["sb3_race_at_least"] = ratio(wall["sb3"]["seconds"], wall["hardmode"]["seconds"]) or PEER_TIME
     show({"ratios": ratios} | results, arguments.json)
 
 

@@ -133,7 +133,8 @@ def test_actors_serve_what_local_samplers_would_in_the_order_asked(ray_cluster):
     samplers = [CaseSampler(SPACE, (7, actor)) for actor in range(2)]
     for iteration in range(3):
         local = [sampler.draw(CaseRequest(200, (iteration, actor), weight)) for actor, sampler in enumerate(samplers)]
-        served = supply.receive()
+        served = supply.oldest()
+        supply.drop_oldest()
         assert (served.cases == CaseBatch.join(local).cases).all()
     supply.close()
     detours = measure_levels(served.cases)[:, 3]

@@ -71,7 +71,7 @@ def test_a_users_game_trains_on_a_runner_and_shows_in_the_ui(folder):
     result = hardmode("train", "job.yaml", "--json")
     summary = json.loads(result.stdout)
     assert summary["steps"] == 4096
-    assert {line.split()[0] for line in result.stderr.splitlines()} == {"the", "PPO"}
+    assert {line.split()[0] for line in result.stderr.splitlines()} == {"the", "Run", "PPO"}
     assert [path.read_text() for path in folder.glob("home-*.txt")] == [str(folder / "home")] * 2
     assert not {".ray", "ray_results"} & {path.name for path in (folder / "home").iterdir()}
 
@@ -90,6 +90,7 @@ def test_a_users_game_trains_on_a_runner_and_shows_in_the_ui(folder):
 @pytest.mark.parametrize(("interrupt", "learners"), [(signal.SIGINT, 0), (signal.SIGTERM, 2)])
 def test_a_run_stays_on_loopback_and_an_interrupt_leaves_only_its_checkpoint(interrupt, learners, folder):
     with started("train", "dungeon", "steps=1e9", f"rllib.num_learners={learners}") as run:
+        assert "is at http" in run.stderr.readline()
         assert "score" in run.stderr.readline()
         driver = psutil.Process(run.pid)
         processes = [driver, *driver.children(recursive=True)]

@@ -5,11 +5,10 @@ from itertools import islice
 
 import numpy as np
 import pytest
-import thesis_chain
 from lattice import FALSE_ALARM_RATE, all_polyominoes, as_tuples, canonical, is_connected, p_value, perimeter_sites
 
 from hardmode.runtime.errors import HardmodeError
-from hardmode.samplers import sample_polyominoes
+from hardmode.samplers import sample_polyominoes, thesis_chain
 from hardmode.samplers.board import new_board
 from hardmode.samplers.diagnostics import lag_one_correlation
 from hardmode.samplers.sweeps import measure

@@ -172,10 +172,10 @@ def test_a_restored_algorithm_has_the_same_state_and_keeps_training(through, tmp
                 "policy.onnx",
                 "state.json",
             ]
-            assert (weights(load_policy(tmp_path).module) == weights(saved.env_runner.module)).all()
+            assert (weights(load_policy(tmp_path).module) == weights(saved.current_policy().module)).all()
         else:
             restored.restore_from_path(saved.save_to_path(tmp_path))
-        assert (weights(restored.env_runner.module) == weights(saved.env_runner.module)).all()
+        assert (weights(restored.current_policy().module) == weights(saved.current_policy().module)).all()
         np.testing.assert_equal(restored.own_state(), saved.own_state())
         moments = [one.learner_group.get_state()["learner"]["optimizer"] for one in (saved, restored)]
         np.testing.assert_equal(*([entry["state"]["state"] for entry in one.values()] for one in moments))

@@ -10,7 +10,22 @@ import typer
 
 from .. import __version__
 from ..runtime.errors import HardmodeError
-from . import compare, explain, fit, policies, sample, sample_teams, serve, train, ui
+from . import (
+    city,
+    cluster,
+    compare,
+    explain,
+    fit,
+    jobs,
+    kriging,
+    policies,
+    sample,
+    sample_teams,
+    serve,
+    theory,
+    train,
+    ui,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(train.check)
@@ -26,6 +41,13 @@ app.add_typer(fit.app, name="fit")
 app.command()(explain.explain)
 app.command()(serve.serve)
 app.command()(ui.ui)
+app.add_typer(cluster.app, name="cluster")
+app.command()(jobs.submit)
+app.add_typer(jobs.app, name="jobs")
+city.app.command()(kriging.krige)
+app.add_typer(city.app, name="city")
+app.command()(theory.peel)
+app.command()(theory.mixing)
 
 
 @app.callback(invoke_without_command=True)

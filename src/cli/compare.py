@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from .common import Address, AsJson, Config, Overrides, print_json, progress_bar, with_interval
-from .ui import print_link
+from .common import Address, AsJson, Config, Overrides, print_json, progress_bar, split_job, with_interval
+from .ui import announce_run, print_link
 
 
 def compare(
@@ -23,7 +23,7 @@ def compare(
     """Train variants on several seeds, and say whether they differ beyond noise."""
     from ..trainer import comparison
 
-    given = [*(overrides or []), *([] if seed is None else [f"seed={seed}"])]
+    _, given = split_job(config, overrides, None, seed)
     with progress_bar("runs") as bar:
         task = bar.add_task("training", note="")
 
@@ -32,7 +32,9 @@ def compare(
             if bar.disable:
                 print(f"{done} of {total} runs are done", file=sys.stderr)
 
-        result = comparison.compare(config, given, vary=vary, seeds=seeds, plot=plot, address=address, on_progress=show)
+        result = comparison.compare(
+            config, given, vary=vary, seeds=seeds, plot=plot, address=address, on_progress=show, on_start=announce_run
+        )
     if as_json:
         print_json(result)
         return

@@ -27,9 +27,10 @@ def serve(
 ) -> None:
     """Serve explanations over HTTP, until Ctrl-C."""
     from ..explain.models.loading import load_model
-    from ..explain.serving.server import TOKEN_VARIABLE, Listener, model_names, serving
+    from ..explain.serving.server import Listener, model_names, serving
+    from ..runtime.access import ENDPOINT_TOKEN
 
-    listener, sources = Listener(host, port, os.environ.get(TOKEN_VARIABLE) or None), model_names(models)
+    listener, sources = Listener(host, port, os.environ.get(ENDPOINT_TOKEN) or None), model_names(models)
     backgrounds, outputs = _by_model(background, sources), _by_model(output, sources)
     loaded = {name: load_model(source, backgrounds.get(name), outputs.get(name)) for name, source in sources.items()}
     with suppress(KeyboardInterrupt), serving(loaded, listener, replicas, queue, address) as checks:

@@ -3,38 +3,55 @@
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from .common import Address, AsJson, Config, Overrides, Seed, print_json, progress_bar
-from .ui import print_link
+from .common import (
+    Address,
+    AsJson,
+    Config,
+    OptionalConfig,
+    Overrides,
+    Resume,
+    Seed,
+    TrustCode,
+    print_json,
+    progress_bar,
+    split_job,
+)
+from .ui import announce_run, print_link
 
 
 def train(
-    config: Config,
+    config: OptionalConfig = None,
     overrides: Overrides = None,
+    resume: Resume = None,
+    trust_code: TrustCode = False,
     seed: Annotated[int | None, typer.Option(help="The same as seed=N.")] = None,
     address: Address = None,
     as_json: AsJson = False,
 ) -> None:
     """Train an agent, and log the run to MLflow."""
     from ..trainer import run
-    from ..trainer.config_loading import load_config
     from ..trainer.results import Progress
 
-    settings = load_config(config, [*(overrides or []), *([] if seed is None else [f"seed={seed}"])])
+    config, given = split_job(config, overrides, resume, seed)
     with progress_bar("steps") as bar:
-        task = bar.add_task("starting", total=settings.steps, note="")
+        task = bar.add_task("starting", total=None, note="")
 
         def show(progress: Progress) -> None:
             note = _scores(score=progress.score, hard=progress.hard_score)
             if bar.disable and note != bar.tasks[0].fields["note"]:  # a log file gets a line for each new score
                 print(f"{progress.phase:8}{progress.steps:>12,} steps  {note}", file=sys.stderr)
-            bar.update(task, description=progress.phase, completed=progress.steps, note=note)
+            bar.update(
+                task, description=progress.phase, completed=progress.steps, total=progress.total_steps, note=note
+            )
 
         try:
-            result = run.train(settings, address=address, on_progress=show)
+            start = partial(run.train, config) if config else partial(run.resume, str(resume), trust_code=trust_code)
+            result = start(given, address=address, on_progress=show, on_start=announce_run)
         except KeyboardInterrupt as interrupt:
             print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
             raise

@@ -1,16 +1,21 @@
 """`hardmode ui`."""
 
+import re
 import shutil
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..runtime.errors import HardmodeError
 from .common import AsJson, print_json
 
+if TYPE_CHECKING:
+    from ..runtime.runs import Run
+
 DEFAULT_PORT = 5000
+STARTED = re.compile(r"Run (?P<run_id>\w+) is at (?P<link>\S+)")
 
 
 def ui(
@@ -35,12 +40,23 @@ def ui(
         raise HardmodeError(f"The MLflow server ended with status {server.wait()}. Start it again.")
 
 
-def print_link(experiment_id: str, run_id: str) -> None:
+def _link(experiment_id: str, run_id: str) -> str:
     from ..runtime.ui import page, remote_ui
 
-    if (server := remote_ui()) is None:
+    return page(remote_ui() or f"http://127.0.0.1:{DEFAULT_PORT}", f"/{experiment_id}/runs/{run_id}/model-metrics")
+
+
+def announce_run(run: "Run") -> None:
+    """`submit` looks for this line in a job's log."""
+    print(f"Run {run.id} is at {_link(run.experiment_id, run.id)}", file=sys.stderr, flush=True)
+
+
+def print_link(experiment_id: str, run_id: str) -> None:
+    from ..runtime.ui import remote_ui
+
+    if remote_ui() is None:
         print(f"To see run {run_id}, start `{_this_program()} ui` and open")
-    print(page(server or f"http://127.0.0.1:{DEFAULT_PORT}", f"/{experiment_id}/runs/{run_id}/model-metrics"))
+    print(_link(experiment_id, run_id))
 
 
 def _this_program() -> str:

@@ -14,8 +14,9 @@ from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from ..runtime.files import staged_folder
 from ..runtime.model_cards import BACKGROUND_FILE, CARD_FILE, CardColumn, ModelCard
+from ..runtime.runs import Run
 from ..runtime.tables import find_column, read_table
-from ..runtime.tracking import MODEL_ARTIFACT, Run
+from ..runtime.tracking import MODEL_ARTIFACT
 from .explainer import MAX_BACKGROUND
 from .features import MAX_PLAYERS
 from .models.boosters import scale_of

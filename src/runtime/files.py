@@ -1,7 +1,7 @@
 """Output that appears whole or not at all."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -41,3 +41,13 @@ def staged_folder(target: Path, marker: str) -> Iterator[Path]:
         target.mkdir(exist_ok=True)
         for file in list(Path(folder).iterdir()):
             file.replace(target / file.name)
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def read_files(folder: Path) -> dict[str, bytes]:
+    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}

@@ -1,5 +1,6 @@
 """Late imports: users' code named as `module:callable`, and our own heavy modules."""
 
+import os
 import pkgutil
 import reprlib
 import sys
@@ -13,6 +14,8 @@ from typing import Any, cast
 
 from .errors import HardmodeError
 
+USER_HOME = "HARDMODE_USER_HOME"  # on our clusters, where Ray has a home of its own
+
 
 def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
     """A package's `__getattr__`, which imports each name from its module on first use."""
@@ -25,14 +28,16 @@ def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]
     return find
 
 
-def look_in_current_folder() -> None:
+def prepare_for_users_code() -> None:
+    if USER_HOME in os.environ:
+        os.environ["HOME"] = os.environ[USER_HOME]
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)  # last, so that a user's tree.py cannot replace a library
 
 
 def load_callable(reference: str, key: str) -> Callable[..., Any]:
     """Import `reference` from an installed package or the current folder. `key` is the setting that named it."""
-    look_in_current_folder()
+    prepare_for_users_code()
     try:
         found = pkgutil.resolve_name(reference)
     except Exception as error:  # importing runs the user's code

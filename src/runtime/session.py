@@ -6,6 +6,7 @@ import secrets
 import signal
 import site
 import socket
+import sys
 import tempfile
 import threading
 import warnings
@@ -71,14 +72,19 @@ def _environment(**variables: str) -> Iterator[None]:
                 os.environ[name] = value
 
 
+def hide_from_cloud_look_up(home: Path) -> Path:
+    """Ray's head asks the cloud metadata address for its provider unless this file is in its home."""
+    (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    return home
+
+
 @contextmanager
 def _embedded(variables: Mapping[str, str]) -> Iterator[None]:
     import ray
     from ray._private import ray_constants
 
     with tempfile.TemporaryDirectory(prefix="hardmode-ray-") as private_home:
-        # Ray's head asks the cloud metadata address for its provider unless this file is in its home.
-        Path(private_home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+        hide_from_cloud_look_up(Path(private_home))
         worker_settings = {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": socket.if_indextoname(1), **variables}
         head_settings = _environment(
             HOME=private_home,
@@ -116,7 +122,7 @@ def _joined(address: str, variables: Mapping[str, str]) -> Iterator[None]:
             socket.create_connection((parts.hostname, parts.port or 0), timeout=5).close()
         environment = {"env_vars": dict(variables)} if variables else None
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False, runtime_env=environment)
-    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+    except (OSError, ValueError, RuntimeError, ray.exceptions.AuthenticationError) as error:
         raise HardmodeError(
             f"Cannot join a Ray cluster at '{address}': {error}. "
             "Give the head's HOST:PORT, or leave out --address and RAY_ADDRESS to run on this machine."
@@ -134,12 +140,23 @@ def require_free_port(host: str, port: int) -> None:
         raise HardmodeError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another.") from error
 
 
-def require_capacity(resource: str, needed: float, purpose: str, address: str | None = None) -> None:
-    """Refuse what Ray would wait for without end. Before a session opens, only this machine's CPUs are known."""
+def capacity(resource: str) -> float:
+    """What the open session's cluster has, or can grow to."""
     import ray
+    from ray._private.state import state
 
-    if ray.is_initialized():
-        available = ray.cluster_resources().get(resource, 0)
+    limits = state.get_max_resources_from_cluster_config() or {}
+    return float(max(ray.cluster_resources().get(resource, 0), limits.get(resource, 0)))
+
+
+def require_capacity(
+    resource: str, needed: float, purpose: str, address: str | None = None, known: Mapping[str, float] | None = None
+) -> None:
+    """Refuse what Ray would wait for without end. Before a session opens, only this machine's CPUs are known."""
+    if known is not None:
+        available = known[resource]
+    elif "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        available = capacity(resource)
     elif resource == "CPU" and cluster_address(address) is None:
         available = os.cpu_count() or 1
     else:

@@ -1,6 +1,7 @@
 """Nested state as a folder of `state.json` and `arrays.npz`. Reading one runs no code."""
 
 import hashlib
+import io
 import json
 import zipfile
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .errors import HardmodeError, require_readable
+from .files import write_files
 
 _ARRAY_KEY = "$array"
 _SUMS_FILE = "checksums.json"
@@ -23,10 +25,14 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def write_state(folder: Path, state: Mapping[str, Any], version: int, files: Mapping[str, bytes] | None = None) -> None:
-    """Write dicts, lists, JSON scalars and arrays. In the JSON, an array stands as {"$array": its name}.
+def write_state(folder: Path, state: Mapping[str, Any], version: int) -> None:
+    write_files(folder, state_files(state, version))
 
-    With further `files`, a list of checksums comes last, and a folder is whole only if it matches.
+
+def state_files(state: Mapping[str, Any], version: int, others: Mapping[str, bytes] | None = None) -> dict[str, bytes]:
+    """Files for dicts, lists, JSON scalars and arrays. In the JSON, an array stands as {"$array": its name}.
+
+    With `others`, a list of checksums is added, and a folder is whole only if it matches.
     """
     arrays: dict[str, Any] = {}
 
@@ -39,15 +45,12 @@ def write_state(folder: Path, state: Mapping[str, Any], version: int, files: Map
         arrays[name] = value
         return {_ARRAY_KEY: name}
 
-    folder.mkdir(parents=True, exist_ok=True)
-    text = json.dumps({"format_version": version, "checked": files is not None, **state}, default=set_aside, indent=1)
-    np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
-    (folder / "state.json").write_text(text, encoding="utf-8")
-    if files is not None:
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
-        sums = {name: _digest((folder / name).read_bytes()) for name in ("arrays.npz", "state.json", *files)}
-        (folder / _SUMS_FILE).write_text(json.dumps(sums, indent=1), encoding="utf-8")
+    text = json.dumps({"format_version": version, "checked": others is not None, **state}, default=set_aside, indent=1)
+    np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
+    files = {"arrays.npz": packed.getvalue(), "state.json": text.encode(), **(others or {})}
+    if others is not None:
+        files[_SUMS_FILE] = json.dumps({name: _digest(content) for name, content in files.items()}, indent=1).encode()
+    return files
 
 
 def read_state(folder: Path, version: int) -> dict[str, Any]:

@@ -204,3 +204,13 @@ def _decimal_marks(column: pa.ChunkedArray) -> str:
     if is_plain:
         return ".," if fits(_WITH_COMMA) else "."
     return "." * fits(_WITH_POINT) + "," * fits(_WITH_COMMA) if fits(r"^[+-]?[.,]?\d") else ""
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """CSV in which no text can become a spreadsheet's formula."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+    texts = {name: cells.map(inert) for name, cells in frame.select_dtypes(exclude="number").items()}
+    frame.assign(**texts).rename(columns=inert).to_csv(path, index=False, float_format="%.7g")

@@ -2,19 +2,18 @@
 
 import logging
 import os
-import platform
-import re
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 from filelock import FileLock
 
 from .errors import HardmodeError
+from .processes import is_listening
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -23,19 +22,26 @@ NO_OUTSIDE_CALLS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_UR
 _QUIET = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 SQLITE_PREFIX = "sqlite:///"
 MODEL_ARTIFACT = "model"
-_PACKAGES = ("hardmode", "ray", "torch", "gymnasium", "mlflow", "numba", "numpy", "shap")
-_FLUSH_SECONDS = 5
-_LONGEST_PARAM = 6000
-_UNSAFE_IN_KEYS = re.compile(r"[^\w. -]")
-_TRAINING_KIND = {"mlflow.experimentKind": "custom_model_development"}  # else the UI opens on LLM traces
+NEEDS_SERVER = "HARDMODE_SUBMITTED"  # set in a submitted job, whose folder does not last
+_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0"}  # else 4 minutes
 
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE_PREFIX}{Path('mlflow.db').resolve()}"
 
 
+def require_reachable_store() -> None:
+    uri = urlsplit(tracking_uri())
+    if uri.scheme in ("http", "https"):
+        port = uri.port or (443 if uri.scheme == "https" else 80)
+        if not getproxies() and not is_listening(uri.hostname or "", port, seconds=4):
+            raise HardmodeError(f"No MLflow server answers at {uri.hostname}:{port}. Check MLFLOW_TRACKING_URI.")
+    elif NEEDS_SERVER in os.environ and "MLFLOW_TRACKING_URI" not in os.environ:
+        raise HardmodeError("This cluster's nodes have no MLFLOW_TRACKING_URI. Submit with --tracking-uri URL.")
+
+
 def import_mlflow() -> Any:
-    for name, value in (NO_OUTSIDE_CALLS | _QUIET).items():
+    for name, value in (NO_OUTSIDE_CALLS | _QUIET | _IMPATIENT).items():
         os.environ.setdefault(name, value)
     import mlflow
 
@@ -55,6 +61,7 @@ def open_store(existing: bool = False) -> Iterator["MlflowClient"]:
     """Yield a client. While the block runs no other job sets up a SQLite store: two that do so at once crash."""
     if existing:
         require_store()
+    require_reachable_store()
     mlflow = import_mlflow()
     uri = tracking_uri()
     is_sqlite = uri.startswith(SQLITE_PREFIX)
@@ -62,20 +69,19 @@ def open_store(existing: bool = False) -> Iterator["MlflowClient"]:
         with FileLock(f"{uri.removeprefix(SQLITE_PREFIX)}.lock") if is_sqlite else nullcontext():
             yield mlflow.MlflowClient(uri)
     except (mlflow.MlflowException, OSError) as error:
+        if "error code 401" in str(error):
+            raise HardmodeError(
+                "The MLflow server refuses this MLFLOW_TRACKING_TOKEN. Set it to the server's."
+            ) from error
         raise HardmodeError(f"MLflow: {error} (set MLFLOW_TRACKING_URI to use another store).") from error
 
 
 def find_run(client: "MlflowClient", reference: str) -> str:
-    """The id of a run, from the id itself, `runs:/ID`, `models:/NAME/VERSION` or `models:/NAME@ALIAS`."""
+    """The id of a run that exists, from the id itself or `runs:/ID`."""
     from mlflow import MlflowException
 
-    name, _, version = reference.removeprefix("models:/").partition("/")
     try:
-        if not reference.startswith("models:/"):
-            return str(client.get_run(reference.removeprefix("runs:/").partition("/")[0]).info.run_id)
-        if "@" in name:
-            return str(client.get_model_version_by_alias(*name.split("@", 1)).run_id)
-        return str(client.get_model_version(name, version).run_id)
+        return str(client.get_run(reference.removeprefix("runs:/").partition("/")[0]).info.run_id)
     except MlflowException as error:
         if error.get_http_status_code() not in (400, 404):
             raise
@@ -90,73 +96,6 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in settings.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
-
-
-class Run:
-    """An open MLflow run. As a context manager it ends as FINISHED, KILLED or FAILED, with all metrics written."""
-
-    def __init__(self, client: "MlflowClient", run_id: str, experiment_id: str) -> None:
-        self.client, self.id, self.experiment_id = client, run_id, experiment_id
-        self._metrics: list[Any] = []
-        self._flushed_at = time.monotonic()
-
-    @classmethod
-    def create(
-        cls, experiment: str, name: str, settings: Mapping[str, Any], tags: Mapping[str, str] | None = None
-    ) -> "Run":
-        with open_store() as client:
-            found = client.get_experiment_by_name(experiment)
-            experiment_id = found.experiment_id if found else client.create_experiment(experiment, tags=_TRAINING_KIND)
-            versions = {f"version.{package}": version(package) for package in _PACKAGES}
-            tags = {**versions, "version.python": platform.python_version(), **(tags or {})}
-            run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
-        from mlflow.entities import Param
-
-        values = {
-            _UNSAFE_IN_KEYS.sub("_", key): str(value)[:_LONGEST_PARAM] for key, value in flatten(settings).items()
-        }
-        client.log_batch(run_id, params=[Param(key, value) for key, value in values.items()])
-        return cls(client, run_id, experiment_id)
-
-    @classmethod
-    def reopen(cls, run_id: str) -> "Run":
-        with open_store(existing=True) as client:
-            client.update_run(run_id, status="RUNNING")
-            return cls(client, run_id, client.get_run(run_id).info.experiment_id)
-
-    def log_metrics(self, metrics: Mapping[str, float | None], step: int) -> None:
-        """Record the values that are not None. Writes are batched, because each costs a transaction."""
-        from mlflow.entities import Metric
-
-        now = int(time.time() * 1000)
-        self._metrics += [Metric(key, float(value), now, step) for key, value in metrics.items() if value is not None]
-        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
-            self._flush()
-
-    def register(self, name: str) -> None:
-        """Make this run's model the next version of `name` in the registry."""
-        from mlflow import MlflowException
-
-        name = re.sub(r"[/:@]", "-", name)
-        try:
-            self.client.create_registered_model(name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-        source = f"{self.client.get_run(self.id).info.artifact_uri}/{MODEL_ARTIFACT}"
-        self.client.create_model_version(name, source, self.id, await_creation_for=0)
-
-    def _flush(self) -> None:
-        self.client.log_batch(self.id, metrics=self._metrics)
-        self._metrics, self._flushed_at = [], time.monotonic()
-
-    def __enter__(self) -> "Run":
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._flush()
-        status = "FINISHED" if kind is None else "FAILED" if issubclass(kind, Exception) else "KILLED"
-        self.client.set_terminated(self.id, status)
 
 
 @contextmanager

@@ -1,23 +1,19 @@
 """The MLflow UI on loopback."""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-import psutil
-
 from .errors import HardmodeError
+from .processes import end_trees, is_listening, wait_until
 from .session import require_free_port
 from .tracking import NO_OUTSIDE_CALLS, require_store, tracking_uri
 
 _HOST = "127.0.0.1"
-_START_SECONDS = 120
 _SMALL_SERVER = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
@@ -34,52 +30,26 @@ def page(server: str, path: str = "") -> str:
     return f"{server}/#/experiments{path}?workflowType=machine_learning"
 
 
+def server_command(store: str, host: str, port: int) -> tuple[list[str], dict[str, str]]:
+    """A small MLflow server's command and environment. A store's address may hold a password, so it is no argument."""
+    command = [sys.executable, "-P", "-m", "mlflow", "server", f"--host={host}", f"--port={port}", "--workers=1"]
+    return command, NO_OUTSIDE_CALLS | _SMALL_SERVER | {"MLFLOW_BACKEND_STORE_URI": store}
+
+
 @contextmanager
 def running_ui(store: str, port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
     """Start the server, yield its address and process once it listens, and end all its processes afterwards."""
     require_store()
     require_free_port(_HOST, port)
 
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        _HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
-    environment = {**NO_OUTSIDE_CALLS, **_SMALL_SERVER, **os.environ, "MLFLOW_BACKEND_STORE_URI": store}
+    command, settings = server_command(store, _HOST, port)
+    environment = {**settings, **os.environ, "MLFLOW_BACKEND_STORE_URI": store}
     with tempfile.TemporaryFile() as log:
         server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         try:
-            if not _wait_until_listening(server, port):
+            if not wait_until(lambda: is_listening(_HOST, port), server):
                 log.seek(0)
                 raise HardmodeError(f"The MLflow server did not start:\n{log.read()[-2000:].decode(errors='replace')}")
             yield f"http://{_HOST}:{port}", server
         finally:
-            _end_tree(server.pid)
-
-
-def _wait_until_listening(server: "subprocess.Popen[bytes]", port: int) -> bool:
-    deadline = time.monotonic() + _START_SECONDS
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection((_HOST, port), timeout=1):
-            return True
-        time.sleep(0.1)
-    return False
-
-
-def _end_tree(pid: int) -> None:
-    with suppress(psutil.NoSuchProcess):
-        root = psutil.Process(pid)
-        processes = [*root.children(recursive=True), root]
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.terminate()
-        for process in psutil.wait_procs(processes, timeout=5)[1]:
-            process.kill()
+            end_trees([server.pid])

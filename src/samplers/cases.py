@@ -53,6 +53,10 @@ class CaseSpace(ABC):
         """Return the same cases with other luck, where a case holds its own dice."""
         return cases
 
+    def checked(self, cases: Any) -> Array:
+        """Return stored cases, or raise HardmodeError if `propose` and `features` could not trust them."""
+        return np.asarray(cases)
+
     def present(self, case: Array) -> Any:
         """Return one case as a game takes it."""
         return case.copy()
@@ -129,11 +133,11 @@ class CaseBatch(NamedTuple):
 class CaseSampler:
     """Keeps uniform and tilted chains between requests, so that the tilted ones follow a moving weight."""
 
-    def __init__(self, space: CaseSpace, seed: tuple[int, ...]) -> None:
+    def __init__(self, space: CaseSpace, seed: tuple[int, ...], chains: list[Array] | None = None) -> None:
         rng = np.random.default_rng(seed)
         self._space = space
-        self._uniform_chains = space.start(rng)
-        self._tilted_chains = space.start(rng)
+        self.chains = [space.checked(one).copy() for one in chains] if chains else [space.start(rng), space.start(rng)]
+        self._uniform_chains, self._tilted_chains = self.chains
 
     def draw(self, request: CaseRequest) -> CaseBatch:
         """Return the requested mix in random order."""

@@ -42,16 +42,20 @@ def effective_sample_size(trace: Array) -> float:
     """
     if _is_uninformative(trace):
         return float("nan")
+    correlation = autocorrelations(trace)
+    pairs = correlation[: len(correlation) // 2 * 2].reshape(-1, 2).sum(axis=1)
+    time = 2 * np.minimum.accumulate(pairs).clip(min=0).sum() - 1
+    return float(2 * len(trace) * len(correlation) / max(time, 1))
+
+
+def autocorrelations(trace: Array) -> Array:
+    """At each lag up to half the chains' length."""
     chains = _halves(trace)
     draws = chains.shape[1]
     spectrum = np.fft.rfft(chains - chains.mean(axis=1, keepdims=True), 2 * draws)
     covariance = np.fft.irfft(np.abs(spectrum) ** 2)[:, :draws].mean(axis=0) / draws
     within, pooled = _variances(chains)
-    correlation = 1 - (within - covariance) / pooled
-    correlation[0] = 1
-    pairs = correlation[: draws // 2 * 2].reshape(-1, 2).sum(axis=1)
-    time = 2 * np.minimum.accumulate(pairs).clip(min=0).sum() - 1
-    return float(chains.size / max(time, 1))
+    return np.append(1, 1 - (within - covariance[1:]) / pooled)
 
 
 def lag_one_correlation(trace: Array) -> float:
@@ -60,3 +64,19 @@ def lag_one_correlation(trace: Array) -> float:
         return float("nan")
     centred = trace - trace.mean()
     return float((centred[:, 1:] * centred[:, :-1]).mean() / centred.var())
+
+
+def diagnose(statistics: list[Array], names: tuple[str, ...]) -> dict[str, dict[str, float]]:
+    """Summarise several chains, each with a column for every name."""
+    draws = min(len(chain) for chain in statistics)
+    traces = np.stack([chain[:draws] for chain in statistics])
+    means = np.concatenate(statistics).mean(axis=0)
+    return {
+        name: {
+            "mean": float(means[column]),
+            "ess": effective_sample_size(traces[..., column]),
+            "r_hat": r_hat(traces[..., column]),
+            "lag_one": lag_one_correlation(traces[..., column]),
+        }
+        for column, name in enumerate(names)
+    }

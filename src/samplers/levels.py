@@ -149,5 +149,8 @@ class LevelSpace(CaseSpace):
         """The longest detours."""
         return top_percent(self, lambda levels: measure_levels(levels)[:, MEASURES.index("detour")], count, rng)
 
+    def checked(self, cases: ArrayLike) -> Array:
+        return as_levels(cases, self.max_size)
+
     def present(self, case: Array) -> Array:
         return np.array(case[case[:, 0] != PADDING], int)

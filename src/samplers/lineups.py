@@ -73,6 +73,12 @@ class Lineups:
         _deal(states, self.open_slots, self.pool.copy(), new_stream(rng))
         return states.reshape(count, *self.template.shape)
 
+    def checked(self, states: Array, shape: tuple[int, ...]) -> Array:
+        """Stored line-ups, as kernels may trust them."""
+        if states.shape[1:] != shape or not np.isin(states, [*self.pool, *self.template.ravel()]).all():
+            raise HardmodeError("The stored line-ups are not from this roster. Use the roster that the run began with.")
+        return states.astype(np.int16)
+
     def offer(self, states: Array, slots: Array, heroes: Array) -> Array:
         """Put a hero of the pool in an open slot of each state. If it was playing, the two heroes change places.
 

@@ -27,6 +27,9 @@ class OpponentSpace(CaseSpace):
     def propose(self, cases: Array, rng: np.random.Generator) -> Array:
         return self._lineups.propose(cases, rng)
 
+    def checked(self, cases: Array) -> Array:
+        return self._lineups.checked(cases, (self._model.size,))
+
     def features(self, cases: Array) -> Array:
         chances = self._model(cases)
         return np.asarray(np.log(chances / (1 - chances)))[:, None]

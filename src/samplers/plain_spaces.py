@@ -81,6 +81,9 @@ class LineupSpace(CaseSpace):
         signs[:, -1] = 0 if self._model is None else self._hardness(cases)
         return signs
 
+    def checked(self, cases: Array) -> Array:
+        return self._lineups.checked(cases, self._lineups.template.shape)
+
     def _hardness(self, cases: Array) -> Array:
         assert self._model is not None
         chances = self._model.unchecked_chances(cases)

@@ -7,9 +7,8 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError, require_whole
-from . import diagnostics
 from .board import MAX_SIZE, new_board
-from .sweeps import STATISTICS, advance, measure, start_chains
+from .sweeps import advance, measure, start_chains
 from .tilted import LogWeight
 from .tilted_polyominoes import draw_tilted
 
@@ -45,25 +44,13 @@ class Chain:
 def plan_chains(size: int, count: int, seed: int) -> list[Chain]:
     """Split a job into chains. The split depends on the job alone, so the draws do not depend on who runs them."""
     size, count, seed = _checked(size, count, seed)
+    shares = split_draws(size, count)
+    return list(map(Chain, [size] * len(shares), shares, np.random.SeedSequence(seed).spawn(len(shares))))
+
+
+def split_draws(size: int, count: int) -> list[int]:
     chains = min(count, max(_MIN_CHAINS, size * count // _CELLS_PER_CHAIN))
-    seeds = np.random.SeedSequence(seed).spawn(chains)
-    return [Chain(size, (count + chains - 1 - index) // chains, seeds[index]) for index in range(chains)]
-
-
-def diagnose(statistics: list[Array]) -> dict[str, dict[str, float]]:
-    """Summarise the `STATISTICS` of several chains."""
-    draws = min(len(chain) for chain in statistics)
-    traces = np.stack([chain[:draws] for chain in statistics])
-    means = np.concatenate(statistics).mean(axis=0)
-    return {
-        name: {
-            "mean": float(means[column]),
-            "ess": diagnostics.effective_sample_size(traces[..., column]),
-            "r_hat": diagnostics.r_hat(traces[..., column]),
-            "lag_one": diagnostics.lag_one_correlation(traces[..., column]),
-        }
-        for column, name in enumerate(STATISTICS)
-    }
+    return [(count + chains - 1 - index) // chains for index in range(chains)]
 
 
 def sample_polyominoes(size: int, count: int = 1, seed: int = 0, *, log_weight: LogWeight | None = None) -> Array:

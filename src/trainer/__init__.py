@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .matches.layouts import Layout
     from .policy import load_policy
     from .replays import replay
-    from .run import train
+    from .run import resume, train
     from .teacher import batched
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "load_config",
     "load_policy",
     "replay",
+    "resume",
     "train",
 ]
 
@@ -45,6 +46,7 @@ __getattr__ = lazy_names(
         "load_config": "config_loading",
         "load_policy": "policy",
         "replay": "replays",
+        "resume": "run",
         "train": "run",
     },
 )

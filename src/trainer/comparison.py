@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,15 @@ import yaml
 from .. import __version__
 from ..runtime.errors import HardmodeError, require_whole
 from ..runtime.files import staged
-from ..runtime.session import ray_session
-from ..runtime.tracking import Run, open_store, tracking_uri
+from ..runtime.runs import Run
+from ..runtime.session import capacity, ray_session
+from ..runtime.tracking import flatten, open_store, tracking_uri
 from .config import TrainConfig
 from .config_loading import ConfigSource, Overrides, load_config, read_overrides
 from .project_files import code_files, files_in, named_paths
-from .run import check_capacity, train
+from .run import OnStart, check_capacity, resume, train
 from .trial import try_parts
+from .trust import named_code
 from .verdicts import Curves, curves_figure, read_curves, summarise
 
 MAX_TRIALS = 1000
@@ -67,18 +70,26 @@ def _file_digests(config: TrainConfig) -> list[str]:
     return digests
 
 
-def plan_trials(source: ConfigSource, overrides: Overrides, vary: Vary, seeds: int) -> list[Trial]:
-    choices, given = _choices(vary), read_overrides(overrides)
+def variant_configs(source: ConfigSource, overrides: Overrides, vary: Vary) -> dict[str, TrainConfig]:
+    choices, given = _choices(vary), {"registry": False} | read_overrides(overrides)
     if not choices or "seed" in choices:
         raise HardmodeError("Name a setting to vary, other than the seed: --vary KEY=A,B. --seeds counts the seeds.")
-    variants = list(itertools.product(*choices.values()))
+    require_whole("The number of variants", prod(map(len, choices.values())), 1, MAX_TRIALS)
+    return {
+        ",".join(labels): load_config(
+            source, given | {key: choices[key][one] for key, one in zip(choices, labels, strict=True)}
+        )
+        for labels in itertools.product(*choices.values())
+    }
+
+
+def plan_trials(source: ConfigSource, overrides: Overrides, vary: Vary, seeds: int) -> list[Trial]:
+    variants = variant_configs(source, overrides, vary)
     require_whole("seeds", seeds, 1, MAX_TRIALS // len(variants))
     trials: list[Trial] = []
-    for labels in variants:
-        values = {key: choices[key][label] for key, label in zip(choices, labels, strict=True)}
-        base = load_config(source, {"registry": False} | given | values)
+    for variant, base in variants.items():
         try_parts(base)
-        files, variant = _file_digests(base), ",".join(labels)
+        files = _file_digests(base)
         experiment = trials[0].config.experiment if trials else base.experiment_name
         for seed in range(base.seed, base.seed + seeds):
             config = base.model_copy(update={"seed": seed, "name": f"{variant}-seed{seed}", "experiment": experiment})
@@ -89,6 +100,10 @@ def plan_trials(source: ConfigSource, overrides: Overrides, vary: Vary, seeds: i
 
 def _run_trial(trial: Trial, parent: str, store: str) -> str:
     os.environ["MLFLOW_TRACKING_URI"] = store
+    with open_store() as client:  # an earlier try may have been stopped, or have died with its node
+        begun = _find_trial(client, trial, "!=")
+    if begun is not None and trial.config.algorithm != "stock":
+        return resume(begun, trust_code=list(named_code(flatten(trial.config.model_dump())).values())).run_id
     return train(trial.config, tags={"mlflow.parentRunId": parent, _TRIAL_TAG: trial.key}).run_id
 
 
@@ -100,10 +115,10 @@ def _run_all(trials: list[Trial], parent: str) -> Iterator[tuple[Trial, str]]:
     try:
         while waiting or running:
             # A trial that held CPUs while its runners waited for theirs could block them all, so we count instead.
-            free = ray.cluster_resources()["CPU"] - sum(one.config.actor_cpus for one in running.values())
+            free = capacity("CPU") - sum(one.config.actor_cpus for one in running.values())
             if waiting and (not running or waiting[-1].config.actor_cpus <= free):
                 config = (trial := waiting.pop()).config
-                cpus = 0 if config.actor_cpus else min(config.threads, ray.cluster_resources()["CPU"])
+                cpus = 0 if config.actor_cpus else min(config.threads, capacity("CPU"))
                 task = ray.remote(num_cpus=cpus, scheduling_strategy="SPREAD")(_run_trial)
                 running[task.remote(trial, parent, tracking_uri())] = trial
             else:
@@ -124,6 +139,7 @@ def compare(
     plot: str | Path | None = None,
     address: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
+    on_start: OnStart = None,
 ) -> dict[str, Any]:
     """Train each variant on each seed, unless a finished run did, and judge each against the first.
 
@@ -137,7 +153,9 @@ def compare(
         draft = plot and stack.enter_context(staged(Path(plot)))
         parent = stack.enter_context(_parent_run(first, keys, _digest(trials[0].key, keys)))
         client = parent.client
-        runs = {trial.key: _finished_run(client, parent, trial) for trial in trials}
+        if on_start is not None:
+            on_start(parent)
+        runs = {trial.key: _find_trial(client, trial, "=") for trial in trials}
         waiting = list({trial.key: trial for trial in trials if runs[trial.key] is None}.values())
         waiting.sort(key=lambda trial: trial.config.seed)
         if on_progress is not None:
@@ -174,7 +192,9 @@ def _parent_run(first: TrainConfig, keys: list[str], key: str) -> Run:
     return Run.create(first.experiment_name, f"compare {', '.join(keys)}", {"vary": keys}, {_COMPARISON_TAG: key})
 
 
-def _finished_run(client: Any, parent: Run, trial: Trial) -> str | None:
-    query = f"tags.`{_TRIAL_TAG}` = '{trial.key}' and attributes.status = 'FINISHED'"
-    found = client.search_runs([parent.experiment_id], query, max_results=1)
+def _find_trial(client: Any, trial: Trial, relation: str) -> str | None:
+    """The latest run of this trial whose status has that relation to FINISHED."""
+    experiment = client.get_experiment_by_name(trial.config.experiment_name).experiment_id
+    query = f"tags.`{_TRIAL_TAG}` = '{trial.key}' and attributes.status {relation} 'FINISHED'"
+    found = client.search_runs([experiment], query, max_results=1)
     return str(found[0].info.run_id) if found else None

@@ -144,6 +144,12 @@ class EvaluationConfig(Settings):
     max_steps: Whole = Field(default=10_000, ge=1, description="Cuts off a scored episode that does not end.")
 
 
+class CheckpointConfig(Settings):
+    seconds: Real = Field(default=20, ge=0, description="Time between checkpoints; each waits for its update's end.")
+    keep: Whole = Field(default=3, ge=2, description="The latest checkpoints to keep.")
+    patience: Real = Field(default=600, ge=0, description="Seconds that a finished run waits for a store that is down.")
+
+
 class RLlibConfig(Settings):
     """Passed to RLlib's `AlgorithmConfig` under the same names."""
 
@@ -176,6 +182,7 @@ class TrainConfig(Settings):
     warm_start: WarmStartConfig = WarmStartConfig()
     ppo: PPOConfig = PPOConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
+    checkpoints: CheckpointConfig = CheckpointConfig()
     rllib: RLlibConfig = RLlibConfig()
 
     @property
@@ -183,6 +190,10 @@ class TrainConfig(Settings):
         """What the runners and learners reserve."""
         rllib = self.rllib
         return self.runners * rllib.num_cpus_per_env_runner + rllib.num_learners * rllib.num_cpus_per_learner
+
+    @property
+    def gpus(self) -> float:
+        return max(1, self.rllib.num_learners) * self.rllib.num_gpus_per_learner
 
     @property
     def experiment_name(self) -> str:

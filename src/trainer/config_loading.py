@@ -51,7 +51,7 @@ class _StrictLoader(yaml.SafeLoader):
 
 def load_config(source: ConfigSource, overrides: Overrides = ()) -> TrainConfig:
     """`source` is a YAML file, a bundled job, a Gymnasium id or a mapping; `overrides` are as for `train`."""
-    given = _dotted(_read_source(source)) | read_overrides(overrides)
+    given = given_settings(source, overrides)
     if isinstance(given.get("game"), str):
         raise HardmodeError(f"game is a group of settings. Write game.id={given['game']}.")
 
@@ -66,6 +66,11 @@ def load_config(source: ConfigSource, overrides: Overrides = ()) -> TrainConfig:
     if given.get("algorithm") == "stock":
         defaults |= _STOCK_DEFAULTS
     return validate(TrainConfig, {"game": {}} | _nested(defaults | given))
+
+
+def given_settings(source: ConfigSource, overrides: Overrides) -> dict[str, Any]:
+    """What the user set, without the defaults."""
+    return _dotted(_read_source(source)) | read_overrides(overrides)
 
 
 def read_overrides(overrides: Overrides) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Progress:
     phase: str
     steps: int
+    total_steps: int
     score: float | None  # the latest
     hard_score: float | None
 
@@ -25,3 +26,4 @@ class TrainResult:
     teacher_hard_score: float | None
     handover_dip: float | None
     judged: dict[str, float] | None  # the four scores again, under a game's second opinion
+    resumed_from: int | None = None  # steps

@@ -1,4 +1,4 @@
-"""One training run, from its config to its checkpoint."""
+"""One training run, from its config or its checkpoint to its policy."""
 
 import gc
 import logging
@@ -7,15 +7,23 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+from ..runtime.interrupts import held_interrupts
+from ..runtime.runs import Run
 from ..runtime.session import ray_session, require_capacity
-from ..runtime.tracking import Run, import_mlflow
+from ..runtime.tracking import import_mlflow, require_reachable_store
 from .config import TrainConfig
 from .config_loading import ConfigSource, Overrides, load_config
 from .evaluation import Evaluator
 from .results import Progress, TrainResult
+from .resuming import StoredRun, find_stored_run, fitted_to_cluster
 from .trial import try_parts
+from .trust import Trusted
+
+OnProgress = Callable[[Progress], None] | None
+OnStart = Callable[[Run], None] | None
 
 
 def train(
@@ -23,7 +31,8 @@ def train(
     overrides: Overrides = (),
     *,
     address: str | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    on_progress: OnProgress = None,
+    on_start: OnStart = None,
     tags: Mapping[str, str] | None = None,
 ) -> TrainResult:
     """Train an agent and log the run to MLflow.
@@ -32,14 +41,40 @@ def train(
     Ray is embedded, unless a session is open or `address` or RAY_ADDRESS names a cluster.
     `on_progress` is called after every update. A run that is interrupted or fails keeps a checkpoint.
     """
-    started = time.perf_counter()
-    settings = load_config(config, overrides)
+    started, settings = time.perf_counter(), load_config(config, overrides)
     check_capacity(settings, address)
-    try_parts(settings)
+    return _run(StoredRun(None, settings, None, {}), False, address, on_progress, on_start, tags, started)
 
+
+def resume(
+    run: str | Path,
+    overrides: Overrides = (),
+    *,
+    trust_code: Trusted = False,
+    address: str | None = None,
+    on_progress: OnProgress = None,
+    on_start: OnStart = None,
+) -> TrainResult:
+    """Go on from a run's last whole checkpoint, under the same id. The rest is as for `train`."""
+    started = time.perf_counter()
+    return _run(find_stored_run(run, overrides, trust_code), True, address, on_progress, on_start, None, started)
+
+
+def _run(
+    stored: StoredRun,
+    is_resumed: bool,
+    address: str | None,
+    on_progress: OnProgress,
+    on_start: OnStart,
+    tags: Mapping[str, str] | None,
+    started: float,
+) -> TrainResult:
+    try_parts(stored.config, needs_demonstrations=not stored.steps)
+    require_reachable_store()
     with ExitStack() as stack:
         with _loading_libraries():
             stack.enter_context(ray_session(address))
+        settings = fitted_to_cluster(stored) if is_resumed else stored.config
         check_capacity(settings, address)
         evaluator = stack.enter_context(closing(Evaluator(settings)))
 
@@ -48,13 +83,14 @@ def train(
         from .report import Report
 
         settings = resolve_precision(settings)
-        run = stack.enter_context(
-            Run.create(
-                settings.experiment_name, settings.name or _run_name(settings), settings.model_dump(mode="json"), tags
-            )
-        )
+        stop_if_asked = stack.enter_context(held_interrupts())
+        run = stack.enter_context(_open_run(stored.run_id, settings, tags))
+        report = Report(settings, run, evaluator, stored if is_resumed else None)
+        if on_start is not None:
+            on_start(run)
         algorithm = stack.enter_context(running_algorithm(settings))
-        report = Report(settings, run, evaluator)
+        if stored.checkpoint is not None:
+            algorithm.restore_checkpoint(stored.checkpoint)
         try:
             while algorithm.steps < settings.steps:
                 was_cloning = algorithm.is_cloning
@@ -62,8 +98,9 @@ def train(
                 progress = report.follow(algorithm, was_cloning)
                 if on_progress is not None:
                     on_progress(progress)
+                stop_if_asked()
         except BaseException as error:
-            error.add_note(f"Run {run.id} stopped after {algorithm.steps:,} steps.")
+            error.add_note(f"Run {run.id} stopped after {algorithm.steps:,} steps; --resume goes on from there.")
             with suppress(Exception):  # a second error must not hide the first
                 report.save_checkpoint(algorithm)
             raise
@@ -74,13 +111,23 @@ def train(
         experiment_id=run.experiment_id,
         steps=algorithm.steps,
         seconds=time.perf_counter() - started,
-        score=report.score,
-        hard_score=report.hard_score,
-        teacher_score=report.teacher_score,
-        teacher_hard_score=report.teacher_hard_score,
         handover_dip=dip,
         judged=report.judged,
+        resumed_from=stored.steps if is_resumed else None,
+        **report.scores,
     )
+
+
+def _open_run(run_id: str | None, settings: TrainConfig, tags: Mapping[str, str] | None) -> Run:
+    start = "stock" if settings.algorithm == "stock" else "warm" if settings.warm_start.enabled else "scratch"
+    name = settings.name or f"{settings.curriculum.kind}-{start}-seed{settings.seed}"
+    run = (
+        Run.reopen(run_id)
+        if run_id
+        else Run.create(settings.experiment_name, name, settings.model_dump(mode="json"), tags)
+    )
+    run.patience = settings.checkpoints.patience
+    return run
 
 
 @contextmanager
@@ -91,7 +138,7 @@ def running_algorithm(settings: TrainConfig) -> Iterator[Any]:
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(settings.threads)
-        logging.getLogger("ray.rllib").setLevel(logging.ERROR)
+        logging.getLogger("ray.rllib").setLevel(logging.CRITICAL)  # we report a runner's death ourselves
         if settings.algorithm == "stock":
             from .ppo.stock import stock_config
 
@@ -109,6 +156,8 @@ def running_algorithm(settings: TrainConfig) -> Iterator[Any]:
 @contextmanager
 def _loading_libraries() -> Iterator[None]:
     """Ray's start is mostly waiting, and these imports are all work."""
+    import ray  # noqa: F401 (two threads must not both begin to import it)
+
     background = ThreadPoolExecutor(1)
     try:
         gc.disable()  # imports make millions of objects and next to no garbage
@@ -122,14 +171,11 @@ def _loading_libraries() -> Iterator[None]:
         gc.enable()
 
 
-def check_capacity(settings: TrainConfig, address: str | None) -> None:
-    rllib, cpus = settings.rllib, settings.actor_cpus
-    require_capacity("CPU", cpus, f"runners={settings.runners} and rllib.num_learners={rllib.num_learners}", address)
-    require_capacity("CPU", settings.curriculum.actors, f"curriculum.actors={settings.curriculum.actors}", address)
-    gpus = max(1, rllib.num_learners) * rllib.num_gpus_per_learner
-    require_capacity("GPU", gpus, f"rllib.num_gpus_per_learner={rllib.num_gpus_per_learner:g}", address)
-
-
-def _run_name(settings: TrainConfig) -> str:
-    start = "stock" if settings.algorithm == "stock" else "warm" if settings.warm_start.enabled else "scratch"
-    return f"{settings.curriculum.kind}-{start}-seed{settings.seed}"
+def check_capacity(settings: TrainConfig, address: str | None, known: Mapping[str, float] | None = None) -> None:
+    rllib, actors = settings.rllib, settings.curriculum.actors
+    for resource, needed, purpose in (
+        ("CPU", settings.actor_cpus, f"runners={settings.runners} and rllib.num_learners={rllib.num_learners}"),
+        ("CPU", actors, f"curriculum.actors={actors}"),
+        ("GPU", settings.gpus, f"rllib.num_gpus_per_learner={rllib.num_gpus_per_learner:g}"),
+    ):
+        require_capacity(resource, needed, purpose, address, known)

@@ -12,7 +12,7 @@ from .recordings import Demonstrations
 from .teacher import open_teacher
 
 
-def try_parts(config: TrainConfig) -> None:
+def try_parts(config: TrainConfig, needs_demonstrations: bool = True) -> None:
     """Make the game, start it on a case, and ask its teacher for one action."""
     with closing(open_games(config, 1)) as games:
         space = games.game.cases
@@ -29,7 +29,11 @@ def try_parts(config: TrainConfig) -> None:
         games.restart(np.ones(1, bool), cases, np.zeros(1, int))
         if (teacher := open_teacher(config)) is not None:
             teacher(games)
-        if config.warm_start.enabled and (file := config.warm_start.demonstrations) is not None:
+        if (
+            needs_demonstrations
+            and config.warm_start.enabled
+            and (file := config.warm_start.demonstrations) is not None
+        ):
             starts = Demonstrations(Path(file), games.layout, games.actions).starts
             if config.ppo.memory and starts is None:
                 raise HardmodeError(f"With ppo.memory, '{file}' must say which episode each step belongs to.")

@@ -9,7 +9,10 @@ from ..runtime.errors import HardmodeError
 from ..runtime.tracking import flatten
 from .config import TrainConfig
 from .config_loading import BUNDLED, Overrides, load_config, read_overrides
+from .games.draft_models import GAME_ARTIFACT
 from .teacher import RUN_PREFIX
+
+Trusted = bool | Collection[str]  # all, none, or these references
 
 _CODE_SETTINGS = ("game.id", "warm_start.teacher", "cases.sampler", "cases.features", "cases.hardness", "ppo.module")
 
@@ -25,7 +28,7 @@ def named_code(settings: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def require_trust(settings: Mapping[str, Any], trusted: bool | Collection[str]) -> None:
+def require_trust(settings: Mapping[str, Any], trusted: Trusted) -> None:
     allowed = named_code(settings).values() if trusted is True else trusted or ()
     if untrusted := [f"{key}={value}" for key, value in named_code(settings).items() if value not in allowed]:
         raise HardmodeError(
@@ -34,14 +37,21 @@ def require_trust(settings: Mapping[str, Any], trusted: bool | Collection[str]) 
         )
 
 
-def stored_config(checkpoint: Mapping[str, Any], overrides: Overrides, trust_code: bool) -> TrainConfig:
+def stored_config(checkpoint: Mapping[str, Any], overrides: Overrides, trust_code: Trusted) -> TrainConfig:
     """A checkpoint's config under `overrides`. Code that they name counts as trusted."""
     given = read_overrides(overrides)
-    config = load_config(checkpoint["config"], given)
-    trusted = trust_code or list(map(str, given.values()))
+    kept_models = {}
+    if checkpoint["config"]["game"]["matches"] and checkpoint.get("is_in_store"):  # so the match log need not be here
+        kept_models = {"game.matches": f"{RUN_PREFIX}{checkpoint['run_id']}/{GAME_ARTIFACT}"}
+    config = load_config(checkpoint["config"], kept_models | given)
+    trusted = trust_code is True or [*(trust_code or ()), *map(str, given.values())]
     require_trust(flatten(config.model_dump()), trusted)
-    policies = [checkpoint["policy"], checkpoint["training"].get("teacher")]
-    policies += [rival["policy"] for rival in checkpoint["training"].get("league", ())]
+    training = checkpoint.get("training", {})
+    policies = [
+        checkpoint.get("policy"),
+        training.get("teacher"),
+        *(one["policy"] for one in training.get("league", ())),
+    ]
     for policy in filter(None, policies):
         require_trust({"ppo.module": policy["network"]["module"]}, trusted)
     return config

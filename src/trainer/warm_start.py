@@ -11,6 +11,7 @@ from .ppo.rollout import FRESH, Lesson, Samples, count_rows, join_samples, shuff
 _MIN_CLONING_ROUNDS = 8
 _MEMORY_ROWS = 32_768
 _JUDGED_EPISODES = 16
+_CHECKPOINTED = ("memory", "recent_returns", "loosened", "loosening", "distrust")
 _LOOSEST_OUTPUT_SCALE = 0.1
 _PACE_WITHOUT_TARGET = 0.25  # with no good return to compare with, a stall may be the optimum
 
@@ -123,11 +124,12 @@ class Schedule:
         return examples, passes
 
     def get_state(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, f"_{name}")
-            for name in ("memory", "recent_returns", "loosened", "loosening", "distrust")
-        }
+        state = {name: getattr(self, f"_{name}") for name in _CHECKPOINTED}
+        return state | {"handover_step": self.handover_step, "precision": self._config.precision}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        for name in self.get_state():
-            setattr(self, f"_{name}", state[name])
+        vars(self).update({f"_{name}": state[name] for name in _CHECKPOINTED})
+        self.handover_step = min(state["handover_step"], self._config.steps - 1)  # `steps` may have changed
+        self.handover_step -= self.handover_step % self._config.ppo.envs
+        if state["precision"] != self._config.precision:  # remembered observations are in the old one
+            self._memory = []

@@ -4,9 +4,6 @@ The gate runs in Serve's proxy, where a refusal costs least and a replica's deat
 too, so that a proxy started without it is still safe.
 """
 
-import hashlib
-import hmac
-import ipaddress
 import json
 import os
 from dataclasses import asdict, dataclass
@@ -17,19 +14,12 @@ from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ...runtime.access import ENDPOINT_TOKEN, PROXY_HOOK, digest, is_loopback, require_token, shows_token
+
+QUEUE_PER_REPLICA = 32
+_CLUSTER_QUEUE = 1024  # a proxy that Serve started does not know the replicas, which keep their own bound
 MAX_BODY_BYTES = 4 << 20
 _RULES_VARIABLE = "HARDMODE_GATE"
-
-
-def digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @dataclass(frozen=True)
@@ -37,13 +27,19 @@ class Rules:
     queue: int  # requests for explanations that may be open at once
     token_digest: str | None = None  # Ray shows settings in its logs, so the token itself is not passed on
 
+    @classmethod
+    def from_environment(cls, queue: int) -> "Rules":
+        """For a cluster's own Serve, which always needs the token."""
+        return cls(queue, digest(require_token(os.environ.get(ENDPOINT_TOKEN), ENDPOINT_TOKEN)))
+
     def proxy_variables(self) -> dict[str, str]:
-        hook = f"{__name__}.{proxy_middleware.__name__}"
-        return {"RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": hook, _RULES_VARIABLE: json.dumps(asdict(self))}
+        return PROXY_HOOK | {_RULES_VARIABLE: json.dumps(asdict(self))}
 
 
 def proxy_middleware() -> list[Middleware]:
-    return [Middleware(Gate, Rules(**json.loads(os.environ[_RULES_VARIABLE])), is_proxy=True)]
+    given = os.environ.get(_RULES_VARIABLE)
+    rules = Rules(**json.loads(given)) if given else Rules.from_environment(_CLUSTER_QUEUE)
+    return [Middleware(Gate, rules, is_proxy=True)]
 
 
 def _refusal(status: int, detail: str) -> JSONResponse:
@@ -74,8 +70,7 @@ class Gate:
             except ValueError:
                 is_local = False
             return None if is_local else _refusal(403, "Without a token, the Host and Origin must be loopback.")
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        is_known = scheme.lower() == "bearer" and hmac.compare_digest(digest(token.strip()), self._rules.token_digest)
+        is_known = shows_token(headers.get("authorization", ""), self._rules.token_digest)
         is_open = scope["path"] in ("/health", "/-/healthz") and scope["method"] == "GET"
         return None if is_known or is_open else _refusal(401, "Send the header 'Authorization: Bearer TOKEN'.")
 

@@ -8,16 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...runtime.access import ENDPOINT_TOKEN, digest, is_loopback, require_token
 from ...runtime.errors import HardmodeError
+from ...runtime.runs import Run
 from ...runtime.session import cluster_address, ray_session, require_capacity, require_free_port
-from ...runtime.tracking import Run
 from ..explanation import CHECKED_ROWS, Check
 from ..models.model import Model
-from .gate import Rules, digest, is_loopback
+from .gate import QUEUE_PER_REPLICA, Rules
 
-TOKEN_VARIABLE = "HARDMODE_TOKEN"
-QUEUE_PER_REPLICA = 32
-_LEAST_TOKEN_LENGTH = 16
 _APPLICATION = "hardmode"
 _SERVE_SETTINGS = {  # the parts of Serve's throughput mode that open no port
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
@@ -38,12 +36,10 @@ class Listener:
     def __post_init__(self) -> None:
         if self.token is None and not is_loopback(self.host):
             raise HardmodeError(
-                f"Listening on {self.host} needs a bearer token. Set {TOKEN_VARIABLE} to a long secret."
+                f"Listening on {self.host} needs a bearer token. Set {ENDPOINT_TOKEN} to a long secret."
             )
-        if self.token is not None and not re.fullmatch(f"[!-~]{{{_LEAST_TOKEN_LENGTH},}}", self.token):
-            raise HardmodeError(
-                f"{TOKEN_VARIABLE} must be {_LEAST_TOKEN_LENGTH} or more ASCII characters, without spaces."
-            )
+        if self.token is not None:
+            require_token(self.token, ENDPOINT_TOKEN)
         require_free_port(self.host, self.port)
 
     @property

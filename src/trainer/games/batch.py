@@ -1,6 +1,7 @@
 """A batch of games as the network sees them. Runners and scoring both play through it."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -63,6 +64,13 @@ class GameBatch(ABC):
     @abstractmethod
     def _step(self, actions: Array, idle: Array | None) -> Step: ...
 
+    def open_episodes(self) -> dict[str, Any] | None:
+        """What `replay` needs to bring other games to the state of these, if it can."""
+        return None
+
+    def replay(self, episodes: dict[str, Any]) -> None:
+        raise NotImplementedError
+
     def change_luck(self, which: Array, seeds: Array) -> None:  # noqa: B027
         """Reseed what the games draw from here on, unless their dice are part of the case."""
 
@@ -88,7 +96,32 @@ Player = Callable[[GameBatch], Array]  # gives each game's action, in the networ
 
 
 class CompiledBatch(GameBatch):
-    """A bundled game, which is a batch already and needs no checks."""
+    """A bundled game, which is a batch already and needs no checks.
+
+    Its state is kept as cases and actions, not as its arrays: kernels trust those, and anyone can write a checkpoint.
+    """
+
+    def __init__(self, config: TrainConfig, count: int, game: Game, rendered: bool) -> None:
+        super().__init__(config, count, game, rendered)
+        self._cases: Array | None = None
+        self._history: deque[Array] = deque()  # the actions since the oldest open episode began
+
+    def open_episodes(self) -> dict[str, Any] | None:
+        if self._cases is None:
+            return None
+        played = {"lengths": self.lengths.copy(), "actions": np.array(self._history, np.int16).reshape(-1, self.count)}
+        return {"cases": self._cases.copy(), **played, "rivals": self.env.rival_record()}
+
+    def replay(self, episodes: dict[str, Any]) -> None:
+        """The episodes end together, so each starts as late as its length asks."""
+        cases, actions = episodes["cases"], episodes["actions"]
+        starts = len(actions) - episodes["lengths"]
+        with self.env.following(episodes["rivals"]):
+            self.restart(np.ones(self.count, bool), cases)
+            for time, chosen in enumerate(actions, start=1):
+                self.step(chosen[:, None].astype(np.int64))
+                if (starting := starts == time).any():
+                    self.restart(starting, cases[starting])
 
     def each_observation(self) -> Iterable[Any]:
         return self.observations
@@ -103,10 +136,17 @@ class CompiledBatch(GameBatch):
     def _restart(self, which: Array, cases: Array | None, seeds: Array | None) -> None:
         options = {"reset_mask": which} if cases is None else {"reset_mask": which, "cases": cases}
         self._see(*self.env.reset(options=options))
+        if cases is not None:
+            if self._cases is None:
+                self._cases = np.zeros((self.count, *cases.shape[1:]), cases.dtype)
+            self._cases[which] = cases
 
     def _step(self, actions: Array, idle: Array | None) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         self._see(observations, info)
+        self._history.append(actions)
+        for _ in range(len(self._history) - 1 - self.lengths.max()):
+            self._history.popleft()
         return Step(rewards, terminated, terminated | truncated, info["is_success"].astype(float))
 
     def _see(self, observations: Array, info: dict[str, Any]) -> None:

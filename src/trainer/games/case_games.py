@@ -1,6 +1,7 @@
 """What the bundled games share: batches of games that start from cases, with masked discrete actions."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -70,6 +71,14 @@ class CaseGames(VectorEnv[Array, Array, Array], ABC):
     @abstractmethod
     def _observe(self, which: Array) -> None:
         """Fill in those games' observations and masks."""
+
+    def rival_record(self) -> dict[str, Array] | None:
+        """What other agents have done in the open episodes, in a game that has them."""
+        return None
+
+    def following(self, record: Any) -> AbstractContextManager[None]:
+        """Within this, other agents repeat what `rival_record` gave."""
+        return nullcontext()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)

@@ -11,7 +11,7 @@ import gymnasium as gym
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
 from ...runtime.errors import HardmodeError, suggest
-from ...runtime.imports import blame, load_callable, look_in_current_folder
+from ...runtime.imports import blame, load_callable, prepare_for_users_code
 from ...samplers.cases import CaseSpace
 from ...samplers.opponents import OpponentSpace
 from ..config import GameConfig, TrainConfig
@@ -89,7 +89,7 @@ def _make_plain(config: GameConfig, render_mode: str | None) -> gym.Env[Any, Any
     if colon and all(part.isidentifier() for part in attribute.split(".")):
         factory = load_callable(name, "game.id")
     else:
-        look_in_current_folder()
+        prepare_for_users_code()
         factory = partial(gym.make, name, disable_env_checker=True)
     settings = config.settings | ({"render_mode": render_mode} if render_mode else {})
     try:

@@ -8,11 +8,15 @@ import numpy as np
 
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
-from ...samplers.win_models import WinModel
+from ...runtime.files import read_files, write_files
+from ...runtime.tracking import local_copy
+from ...samplers.win_models import WinModel, load_win_model
 from ..config_loading import GameRules
 
 if TYPE_CHECKING:
     from ..matches.logs import Matches
+
+GAME_ARTIFACT = "game"
 
 
 class DraftModels:
@@ -44,6 +48,18 @@ class DraftModels:
             write_folder(getattr(self, name), folder / name, self._matches.layout, {})
 
 
+class StoredModels:
+    """Those that an earlier run keeps."""
+
+    def __init__(self, uri: str) -> None:
+        with local_copy(uri) as folder:
+            self.reward, self.judge = load_win_model(folder / "reward"), load_win_model(folder / "judge")
+            self._files = read_files(folder)
+
+    def write(self, folder: Path) -> None:
+        write_files(folder, self._files)
+
+
 class DraftRules(GameRules):
     matches: str | None = None
     heroes: str | None = None
@@ -56,11 +72,16 @@ class DraftRules(GameRules):
     a_wins: str | int | None = None
 
     @property
-    def models(self) -> DraftModels:
+    def models(self) -> DraftModels | StoredModels:
         if self.matches is None:
             raise HardmodeError("draft needs a match log: add game.matches=FILE. docs/teams.md says where to get one.")
+        if self.matches.startswith("runs:/"):
+            return _stored(self.matches)
         file = Path(self.matches).resolve()
         return _fitted(self, file, file.stat().st_mtime_ns if file.exists() else 0)
+
+
+_stored = lru_cache(maxsize=2)(StoredModels)
 
 
 @lru_cache(maxsize=2)

@@ -142,6 +142,9 @@ class _Measured(CaseSpace):
     def propose(self, cases: Array, rng: np.random.Generator) -> Array:
         return self.space.propose(cases, rng)
 
+    def checked(self, cases: Any) -> Array:
+        return self.space.checked(cases)
+
     def twins(self, cases: Array, rng: np.random.Generator) -> Array:
         return cases if self.own_features else self.space.twins(cases, rng)
 

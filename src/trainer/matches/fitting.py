@@ -12,7 +12,8 @@ from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
 from ...runtime.files import staged_folder
 from ...runtime.model_cards import CARD_FILE
-from ...runtime.tracking import MODEL_ARTIFACT, Run
+from ...runtime.runs import Run
+from ...runtime.tracking import MODEL_ARTIFACT
 from ...samplers.win_models import WinModel
 from .layouts import Layout
 from .logs import Matches, read_matches

@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from dataclasses import asdict, replace
-from operator import methodcaller
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +17,6 @@ from ray.tune import Trainable
 
 from ...runtime.arrays import Array
 from ...samplers.actors import LEAD, CaseSupply
-from ...samplers.cases import CaseBatch
 from ..config import TrainConfig
 from ..curriculum import Curriculum
 from ..games.catalog import find_game
@@ -29,10 +27,11 @@ from ..seeds import Purpose
 from ..teacher import earlier_policy
 from ..warm_start import Schedule
 from .common import Trainer, apply_shared_settings
+from .fleet import Fleet
 from .learner import ArrayLearner
 from .module import ActorCritic
 from .offline import study_plan
-from .rollout import ACTION_MASK, BOT, Episodes, Lesson, Rollout, RolloutPlan, Samples, count_rows, join_samples
+from .rollout import ACTION_MASK, BOT, Episodes, Lesson, Rollout, RolloutPlan, Samples, count_rows
 from .runner import ArrayEnvRunner
 
 
@@ -48,6 +47,8 @@ class HardmodePPOConfig(AlgorithmConfig):
 
     def from_settings(self, settings: TrainConfig) -> Self:
         apply_shared_settings(self, settings)
+        # A runner that is back is noticed by a probe at each update, which must not wait for one that is not.
+        self.fault_tolerance(restart_failed_env_runners=True, env_runner_health_probe_timeout_s=0.02)
         # DDP must know that cloning leaves the noise of continuous actions without a gradient.
         self.torch_ddp_kwargs = {"find_unused_parameters": settings.warm_start.enabled or bool(settings.ppo.module)}
         return self
@@ -67,6 +68,7 @@ class HardmodePPO(Trainer, Algorithm):
     def setup(self, config: Any) -> None:
         self._value_scale = 1.0
         self._updates = 0
+        self._events: list[str] = []
         self._config_as_dict = config.to_dict()
         self._supply: CaseSupply | None = None
         self._league = League(self.settings)
@@ -75,10 +77,11 @@ class HardmodePPO(Trainer, Algorithm):
         game = find_game(self.settings)
         if (space := game.cases) is not None:
             self._curriculum = Curriculum(self.settings, game.outcomes)
-            self._supply = CaseSupply(space, self.settings.curriculum.actors, (Purpose.CHAINS, self.settings.seed))
-            for iteration in range(LEAD):
-                self._supply.request(self._curriculum.request(iteration))
+            self._supply = CaseSupply(
+                space, self.settings.curriculum.actors, (Purpose.CHAINS, self.settings.seed), self._events.append
+            )
         super().setup(config)
+        self._fleet = Fleet(self.env_runner_group, self.settings.runners, self._events.append)
         self.schedule = Schedule(self.settings, config.solved_return, self.env_runner.module.is_discrete)
 
     @property
@@ -90,13 +93,13 @@ class HardmodePPO(Trainer, Algorithm):
         if self._updates == 0 and self.settings.warm_start.enabled:
             self._find_teacher()
         if self._supply is not None:
-            self._supply.request(self._curriculum.request(self._updates + LEAD))
-            self.served = self._supply.receive()
-        samples, episodes = self._play(lesson)
+            for ahead in range(len(self._supply), LEAD + 1):
+                self._supply.request(self._curriculum.request(self._updates + ahead))
+            self.served = self._supply.oldest()
+        samples, episodes, _ = self._play(lesson)
         step_count = count_rows(samples)
         self.has_seen_masks |= ACTION_MASK in samples
         losses = self._learn(samples, lesson)
-        self._share_weights()
 
         self.metrics.log_value((ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME), step_count, reduce="lifetime_sum")
         self.curves = {f"loss/{name}": value for name, value in losses.items()} | _episode_curves(episodes)
@@ -110,6 +113,8 @@ class HardmodePPO(Trainer, Algorithm):
             self.curves |= self._league.curves()
         self.steps += step_count
         self._updates += 1
+        if self._supply is not None:
+            self._supply.drop_oldest()
         schedule.observe(self.steps, episodes.returns[~episodes.tilted & (episodes.opponents == BOT)])
 
     def _find_teacher(self) -> None:
@@ -119,7 +124,6 @@ class HardmodePPO(Trainer, Algorithm):
             self.normaliser = self.normaliser and self.normaliser.updated(demonstrations.observations)
             for samples, lesson in study_plan(demonstrations, self.settings, self.current_policy):
                 self._update(samples, lesson)
-            self._share_weights()
             self._teacher_policy = deepcopy(self._policy_state())
         elif (policy := earlier_policy(self.settings)) is not None:
             self._teacher_policy = policy.state
@@ -144,19 +148,7 @@ class HardmodePPO(Trainer, Algorithm):
             teacher_share=self.schedule.teacher_share(self.steps),
             rivals=self._league.rivals(),
         )
-        if not self.settings.runners:
-            local: ArrayEnvRunner = self.env_runner
-            return local.sample(plan=plan)
-        runners = self.env_runner_group.healthy_worker_ids()
-        plans = [replace(plan, cases=_share(self.served, index, len(runners))) for index in range(len(runners))]
-        rollouts = self.env_runner_group.foreach_env_runner(
-            [methodcaller("sample", plan=one) for one in plans],
-            remote_worker_ids=runners,
-            local_env_runner=False,
-        )
-        return Rollout(
-            join_samples([one.samples for one in rollouts]), Episodes.join([one.episodes for one in rollouts])
-        )
+        return self._fleet.play(plan, self._learner_state(COMPONENT_RL_MODULE)[DEFAULT_MODULE_ID])
 
     def _learn(self, samples: Samples, lesson: Lesson) -> dict[str, float]:
         size_of_returns = max(float(np.sqrt(np.square(samples[Columns.VALUE_TARGETS]).mean())), 1e-3)
@@ -183,12 +175,9 @@ class HardmodePPO(Trainer, Algorithm):
         )
         return {name: float(np.mean([result[name] for result in results])) for name in results[0]}
 
-    def _share_weights(self) -> None:
-        state = {COMPONENT_RL_MODULE: self._learner_state(COMPONENT_RL_MODULE)}
-        if self.settings.runners:  # `sync_weights` would not wait, and a runner could play with the old weights
-            self.env_runner_group.foreach_env_runner(methodcaller("set_state", state), local_env_runner=False)
-        else:
-            self.env_runner.set_state(state)
+    def take_events(self) -> list[str]:
+        events, self._events[:] = list(self._events), []
+        return events
 
     def own_state(self) -> dict[str, Any]:
         state = {
@@ -199,8 +188,11 @@ class HardmodePPO(Trainer, Algorithm):
             "teacher": self._teacher_policy,
             "normaliser": self.normaliser and asdict(self.normaliser),
             "has_seen_masks": self.has_seen_masks,
+            "snapshots": self._fleet.snapshots,
         }
-        return state | ({} if self._supply is None else {"curriculum": self._curriculum.get_state()})
+        if self._supply is None:
+            return state
+        return state | {"curriculum": self._curriculum.get_state(), "supply": self._supply.get_state()}
 
     def set_own_state(self, state: dict[str, Any]) -> None:
         self._updates, self._value_scale = state["updates"], state["value_scale"]
@@ -210,15 +202,14 @@ class HardmodePPO(Trainer, Algorithm):
         self._league.set_state(state["league"])
         if self._supply is not None:
             self._curriculum.set_state(state["curriculum"])
+            self._supply.set_state(state["supply"])
+        if len(state["snapshots"]) == len(self._fleet.snapshots):  # else the games are shared out anew, and restart
+            self._fleet.snapshots = state["snapshots"]
 
     def cleanup(self) -> None:
         if self._supply is not None:
             self._supply.close()
         super().cleanup()
-
-
-def _share(cases: CaseBatch | None, index: int, runners: int) -> CaseBatch | None:
-    return None if cases is None else cases.take(slice(index, None, runners))
 
 
 def _episode_curves(episodes: Episodes) -> dict[str, float]:

@@ -13,7 +13,8 @@ from ray.rllib.core import (
     DEFAULT_MODULE_ID,
 )
 
-from ...runtime.state_files import read_state, write_state
+from ...runtime.files import write_files
+from ...runtime.state_files import read_state, state_files
 from ...samplers.cases import CaseBatch
 from ..checkpoints import CHECKPOINT_VERSION, GRAPH_FILE
 from ..config import TrainConfig
@@ -62,6 +63,10 @@ class Trainer:
     def is_cloning(self) -> bool:
         return False
 
+    def take_events(self) -> list[str]:
+        """What has died or come back since the last call."""
+        return []
+
     def own_state(self) -> dict[str, Any]:
         return {}
 
@@ -91,6 +96,12 @@ class Trainer:
             self.set_own_state(state[_OWN_STATE])
 
     def save_checkpoint(self, checkpoint_dir: str) -> None:
+        write_files(Path(checkpoint_dir), self.checkpoint_files({}))
+
+    def load_checkpoint(self, checkpoint_dir: str) -> None:
+        self.restore_checkpoint(read_state(Path(checkpoint_dir), CHECKPOINT_VERSION))
+
+    def checkpoint_files(self, notes: dict[str, Any]) -> dict[str, bytes]:
         state: dict[str, Any] = {
             "config": self.settings.model_dump(mode="json"),
             "policy": self._policy_state(),
@@ -98,10 +109,9 @@ class Trainer:
             "training": {"steps": self.steps, **self.own_state()},
         }
         graph = playing_graph(Policy(state["policy"]), self.settings.evaluation.sample_actions)
-        write_state(Path(checkpoint_dir), state, CHECKPOINT_VERSION, {GRAPH_FILE: graph.SerializeToString()})
+        return state_files(state | notes, CHECKPOINT_VERSION, {GRAPH_FILE: graph.SerializeToString()})
 
-    def load_checkpoint(self, checkpoint_dir: str) -> None:
-        state = read_state(Path(checkpoint_dir), CHECKPOINT_VERSION)
+    def restore_checkpoint(self, state: dict[str, Any]) -> None:
         for optimiser in state["optimisers"].values():  # JSON turned the parameters' numbers into text
             optimiser["state"]["state"] = {int(key): value for key, value in optimiser["state"]["state"].items()}
         learner = {

@@ -17,6 +17,7 @@ FRESH = "fresh"  # true where a row does not follow from the one before it
 BOT = 0  # among opponents; a snapshot of the agent is known by its steps
 
 Samples = dict[str, Array]  # columns with one row per step
+Snapshot = dict[str, Any]  # from which any runner can go on with a share's open episodes
 
 
 def count_rows(samples: Samples) -> int:
@@ -49,6 +50,8 @@ class RolloutPlan:
     length: int  # steps in each game
     seed: tuple[int, ...]
     gae_lambda: float
+    share: int = 0
+    snapshot: Snapshot | None = None
     cases: CaseBatch | None = None
     normaliser: Normaliser | None = None
     ask_teacher: bool = False
@@ -75,6 +78,7 @@ class Episodes(NamedTuple):
 class Rollout(NamedTuple):
     samples: Samples
     episodes: Episodes
+    snapshot: Snapshot | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Arena as Gymnasium environments, and its bot."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
@@ -13,11 +14,13 @@ from ...ppo.rollout import BOT
 from ...teacher import batched
 from ..case_games import CaseGames, Outcome, SingleGame
 from . import kernels
-from .heroes import load_heroes
+from .heroes import TEAM_SIZE, load_heroes
 from .sight import LARGEST, OBSERVATION_SIZE
 from .space import ArenaSpace
-from .state import ACTIONS, DRAWN, GOING_ON, new_arenas
+from .state import ACTIONS, DRAWN, GOING_ON, MAX_ROUNDS, new_arenas
 from .view import ArenaView
+
+_NO_MOVE = -1
 
 Player = Callable[[Array, Array], Array]  # from observations and masks to actions
 
@@ -55,7 +58,21 @@ class ArenaVectorEnv(CaseGames):
         super().__init__(self.space, observations, ACTIONS, num_envs, autoreset_mode, render_mode)
         self.games, self.opponents = new_arenas(num_envs), np.full(num_envs, BOT)
         self._leads = np.zeros(num_envs, np.float32)
+        self._rival_moves = np.full((num_envs, MAX_ROUNDS * TEAM_SIZE + 1), _NO_MOVE, np.int8)
+        self._rival_turns = np.zeros(num_envs, int)
+        self._script: Array | None = None
+        self._players: Mapping[int, Player]
         self.invite({}, {}, self.np_random)
+
+    def rival_record(self) -> dict[str, Array] | None:
+        return {"opponents": self.opponents.copy(), "moves": self._rival_moves.copy()} if self.opponents.any() else None
+
+    @contextmanager
+    def following(self, record: Any) -> Iterator[None]:
+        players, self._players = self._players, {}
+        self._script = record and record["moves"].clip(_NO_MOVE, ACTIONS - 1)
+        yield
+        self._players, self._script, self.opponents[:] = players, None, record["opponents"] if record else BOT
 
     def invite(self, players: Mapping[int, Player], chances: Mapping[int, float], rng: np.random.Generator) -> None:
         """Let these players take the bot's place in new fights. It finishes the fights of those who have left."""
@@ -70,7 +87,7 @@ class ArenaVectorEnv(CaseGames):
 
     def _start(self, which: Array, cases: Array) -> None:
         kernels.start(self.games, which, cases, self.space.heroes.stats)
-        self._leads[which] = 0
+        self._leads[which], self._rival_moves[which], self._rival_turns[which] = 0, _NO_MOVE, 0
         if self._players:
             self.opponents[which] = self._rng.choice(list(self._chances), len(which), p=list(self._chances.values()))
         self._let_opponents_play(which)
@@ -84,17 +101,29 @@ class ArenaVectorEnv(CaseGames):
         return Outcome(self._leads - before + won, (results != GOING_ON) & (results != DRAWN), results == DRAWN, won)
 
     def _let_opponents_play(self, which: Array) -> None:
-        fights = self.games.fights
         for name, player in self._players.items():
-            waiting = which[self.opponents[which] == name]
-            while len(
-                waiting := waiting[
-                    (fights["result"][waiting] == GOING_ON) & (fights["turn"][waiting] % 2 != fights["side"][waiting])
-                ]
-            ):
+            theirs = which[self.opponents[which] == name]
+            while len(waiting := self._awaiting_opponent(theirs)):
                 self._observe(waiting)
-                kernels.play(self.games, waiting, player(self._observations[waiting], self._masks[waiting]))
+                self._move_rivals(waiting, player(self._observations[waiting], self._masks[waiting]))
+        while self._script is not None:
+            waiting = self._awaiting_opponent(which)
+            moves = self._script[waiting, self._rival_turns[waiting]]
+            if (moves == _NO_MOVE).all():
+                break
+            self._move_rivals(waiting[moves != _NO_MOVE], moves[moves != _NO_MOVE].astype(np.int64))
         kernels.let_bot_play(self.games, which, False)
+
+    def _awaiting_opponent(self, which: Array) -> Array:
+        fights = self.games.fights
+        return which.compress(
+            (fights["result"][which] == GOING_ON) & (fights["turn"][which] % 2 != fights["side"][which])
+        )
+
+    def _move_rivals(self, which: Array, actions: Array) -> None:
+        kernels.play(self.games, which, actions)
+        self._rival_moves[which, self._rival_turns[which]] = actions
+        self._rival_turns[which] += 1
 
     def _observe(self, which: Array) -> None:
         kernels.observe(self.games, which, self._observations, self._masks)

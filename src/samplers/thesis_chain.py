@@ -4,17 +4,21 @@ It proposes a uniform neighbour A′ of A and accepts with min(1, #V(A) / #V(A�
 built: one depth-first search finds the cut cells, and one pass over the perimeter gives each cell's sites.
 """
 
+import random
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
 ROW = 1 << 20  # a cell is the number x + y × ROW
 STEPS = (1, ROW, -1, -ROW)
 
+Shape = set[int]
 
-def cut_cells(shape):
+
+def cut_cells(shape: Shape) -> Shape:
     root = next(iter(shape))
     depth, cuts = {root: 0}, set()
 
-    def lowest_reach(cell):
+    def lowest_reach(cell: int) -> int:
         own = lowest = depth[cell]
         children = 0
         for step in STEPS:
@@ -34,9 +38,9 @@ def cut_cells(shape):
     return cuts
 
 
-def count_moves(shape):
+def count_moves(shape: Shape) -> tuple[list[int], list[int], dict[int, int | None]]:
     """Return the removable cells, the number of sites open to each, and each perimeter site's only holder or None."""
-    holder = {}
+    holder: dict[int, int | None] = {}
     for cell in shape:
         for step in STEPS:
             if (site := cell + step) not in shape:
@@ -46,7 +50,14 @@ def count_moves(shape):
     return removable, [len(holder) - lost[cell] for cell in removable], holder
 
 
-def run(shape, rng, acceptance=lambda old, new: old / new):
+def neighbours(shape: Shape) -> Iterator[Shape]:
+    removable, _, holder = count_moves(shape)
+    return (shape - {cell} | {site} for cell in removable for site, only in holder.items() if only != cell)
+
+
+def run(
+    shape: Shape, rng: random.Random, acceptance: Callable[[int, int], float] = lambda old, new: old / new
+) -> Iterator[Shape]:
     """Yield the shape after every step. `acceptance` takes the two neighbour counts."""
     removable, counts, holder = count_moves(shape)
     while True:
@@ -59,9 +70,9 @@ def run(shape, rng, acceptance=lambda old, new: old / new):
         yield shape
 
 
-def from_cells(cells):
+def from_cells(cells: Iterable[tuple[int, int]]) -> Shape:
     return {int(x) + int(y) * ROW + (ROW + 1) * (ROW // 2) for x, y in cells}
 
 
-def to_cells(shape):
+def to_cells(shape: Shape) -> list[tuple[int, int]]:
     return [(cell % ROW, cell // ROW) for cell in shape]

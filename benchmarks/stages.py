@@ -1,0 +1,61 @@
+"""What each stage of an update costs on one core, from which docs/scaling.md projects larger clusters."""
+
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import ray
+from measuring import parser, show
+
+from hardmode.runtime.session import ray_session
+from hardmode.samplers.cases import CaseSampler
+from hardmode.trainer import load_config
+from hardmode.trainer.games.catalog import find_game
+from hardmode.trainer.run import running_algorithm
+
+UPDATES = 12
+
+
+@ray.remote
+class Echo:
+    def keep(self, samples):
+        self.samples = samples
+
+    def give(self):
+        return self.samples
+
+
+def seconds(function, *arguments):
+    started = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - started, result
+
+
+def stages(job):
+    config, echo, rows = load_config(job, {"warm_start.max_steps": 8192}), Echo.remote(), []
+    sampler = CaseSampler(find_game(config).cases, (0,))
+    with running_algorithm(config) as algorithm:
+        while algorithm.steps < 8192 + UPDATES * config.ppo.batch:
+            algorithm.train()
+        algorithm.own_state()  # waits until the sampler actor is idle
+        for update in range(UPDATES):
+            lesson = algorithm.schedule.lesson(algorithm.steps)
+            drawing, _ = seconds(sampler.draw, algorithm._curriculum.request(update))
+            playing, (samples, *_) = seconds(algorithm._play, lesson)
+            ray.get(echo.keep.remote(samples))
+            moving, _ = seconds(lambda: {key: column.copy() for key, column in ray.get(echo.give.remote()).items()})
+            size = sum(column.nbytes for column in samples.values())
+            rows.append((drawing, playing, moving, seconds(algorithm._learn, samples, lesson)[0], size / 1e6))
+    per_step = (1e6 * np.median(rows, axis=0) / config.ppo.batch).round(2).tolist()
+    return dict(zip(("drawing_us", "playing_us", "transfer_us", "learning_us", "bytes"), per_step, strict=True))
+
+
+def main():
+    options = parser(__doc__).parse_args()
+    with chdir(Path(__file__).parents[1] / "examples" / "minigrid_rooms"), ray_session():
+        show({job: stages(job) for job in ("dungeon", "arena", "rooms.yaml")}, options.json)
+
+
+if __name__ == "__main__":
+    main()

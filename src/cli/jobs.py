@@ -1,0 +1,170 @@
+"""`hardmode submit` and `hardmode jobs`."""
+
+import json
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..runtime.errors import HardmodeError
+from .common import AsJson, DashboardAddress, OptionalConfig, Overrides, Resume, TrustCode, print_json, split_job
+from .ui import STARTED
+
+if TYPE_CHECKING:
+    from ..runtime.jobs import Dashboard
+
+app = typer.Typer(no_args_is_help=True, help="Follow and stop submitted jobs.", rich_markup_mode=None)
+
+Job = Annotated[str, typer.Argument(help="A job's id.")]
+
+_JOB_CONFIG = "hardmode-job.yaml"
+
+
+def _dashboard(address: str | None) -> "Dashboard":
+    from ..runtime.cluster import use_own_cluster
+    from ..runtime.jobs import Dashboard
+
+    use_own_cluster(address)
+    return Dashboard(address)
+
+
+def submit(
+    config: OptionalConfig = None,
+    overrides: Overrides = None,
+    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help="Run `compare` over these.")] = None,
+    seeds: Annotated[int, typer.Option(help="With --vary: runs of each variant.")] = 5,
+    resume: Resume = None,
+    trust_code: TrustCode = False,
+    seed: Annotated[int | None, typer.Option(help="The same as seed=N.")] = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Return once the run has started.")] = False,
+    tracking_uri: Annotated[str | None, typer.Option(help="MLflow, as the nodes reach it. Default: theirs.")] = None,
+    address: DashboardAddress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run `train`, or with --vary `compare`, on a cluster, with the code and data that the config names."""
+    config, given = split_job(config, overrides, resume, seed)
+    if resume and vary:
+        raise HardmodeError("--resume takes no --vary. Submit a comparison again, and it reuses its finished runs.")
+    dashboard = _dashboard(address)
+    dashboard.require_same_ray(exactly=False)
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = _prepare(Path(folder), dashboard, config, given, vary or [], seeds, resume, trust_code)
+        variables = {"MLFLOW_TRACKING_URI": tracking_uri} if tracking_uri else {}
+        title = " ".join([config or f"--resume {resume}", *given, *(f"--vary {one}" for one in vary or [])])
+        job = dashboard.submit([*arguments, *["--json"] * as_json], Path(folder), variables, title)
+    print(f"Submitted job {job}.", file=sys.stderr if as_json else sys.stdout, flush=True)
+    result = _follow(dashboard, job, detach, as_json)
+    if as_json:
+        print_json(result)
+
+
+def _prepare(
+    folder: Path,
+    dashboard: "Dashboard",
+    config: str | None,
+    given: list[str],
+    vary: list[str],
+    seeds: int,
+    resume: str | None,
+    trust_code: bool,
+) -> list[str]:
+    """Fill the job's folder, and return the arguments of its command."""
+    import yaml
+
+    from ..trainer.comparison import variant_configs
+    from ..trainer.config_loading import given_settings, load_config
+    from ..trainer.resuming import find_stored_run
+    from ..trainer.run import check_capacity
+    from ..trainer.shipping import pack, with_new_names
+
+    if config is None:
+        stored = find_stored_run(str(resume), given, trust_code)
+        renamed, settings = pack([stored.config], folder), given_settings(stored.config, ())
+        moved = {
+            key: new
+            for key, value in settings.items()
+            if (new := with_new_names(value, renamed)) != with_new_names(value, {})
+        }
+        changes = [f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in moved.items()]
+        return ["train", *given, *changes, f"--resume={stored.run_id or resume}", *["--trust-code"] * trust_code]
+    configs = list(variant_configs(config, given, vary).values()) if vary else [load_config(config, given)]
+    if (capacity := dashboard.fixed_capacity()) is not None:
+        for one in configs:
+            check_capacity(one, dashboard.url, capacity)
+    renamed = pack(configs, folder)
+    (folder / _JOB_CONFIG).write_text(yaml.safe_dump(with_new_names(given_settings(config, given), renamed)))
+    varied = [re.sub(r"(?<=[=,])[^,]+", lambda value: renamed.get(value[0], value[0]), one) for one in vary]
+    return (
+        ["compare", _JOB_CONFIG, *(f"--vary={one}" for one in varied), f"--seeds={seeds}"]
+        if vary
+        else ["train", _JOB_CONFIG]
+    )
+
+
+def _follow(dashboard: "Dashboard", job: str, detach: bool, as_json: bool) -> dict[str, Any]:
+    result: dict[str, Any] = {"job_id": job}
+    error = None
+    try:
+        for line in dashboard.follow(job):
+            if line.startswith("Error: "):
+                error = line.removeprefix("Error: ")
+            elif as_json and line.startswith('{"run_id"'):
+                result |= json.loads(line)
+            elif not re.search(r"Runtime env is setting up|Running entrypoint for job", line):
+                print(line, file=sys.stderr if as_json else sys.stdout, flush=True)
+            if started := STARTED.fullmatch(line):
+                result |= started.groupdict()
+                if detach:
+                    return result | {"status": "RUNNING"}
+    except KeyboardInterrupt:
+        print(f"The job goes on. `hardmode jobs stop {job}` stops it.", file=sys.stderr)
+        raise
+    ended = dashboard.job(job)
+    if ended["status"] == "FAILED":
+        raise HardmodeError(f"Job {job} failed. {error or ended['message'].partition(', last available logs')[0]}")
+    return result | {"status": ended["status"]}
+
+
+@app.command("list")
+def list_jobs(address: DashboardAddress = None, as_json: AsJson = False) -> None:
+    """List the cluster's jobs, oldest first."""
+    jobs = _dashboard(address).jobs()
+    if as_json:
+        print_json({"jobs": jobs})
+        return
+    for job in jobs:
+        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(job["started"]))
+        print(f"{job['job_id']:19}{job['status']:11}{started}  {job['title']}")
+
+
+@app.command()
+def logs(
+    job: Job,
+    follow: Annotated[bool, typer.Option("--follow", help="Go on until the job ends.")] = False,
+    address: DashboardAddress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a job's log."""
+    dashboard = _dashboard(address)
+    lines = dashboard.follow(job) if follow else dashboard.logs(job).splitlines()
+    if as_json:
+        print_json({"job_id": job, "logs": "\n".join(lines)})
+        return
+    for line in lines:
+        print(line, flush=True)
+
+
+@app.command()
+def stop(job: Job, address: DashboardAddress = None, as_json: AsJson = False) -> None:
+    """Stop a job. Its runs store checkpoints first."""
+    dashboard = _dashboard(address)
+    dashboard.stop([job])
+    ended = dashboard.job(job)
+    if as_json:
+        print_json(ended)
+    else:
+        print(f"Job {job} is {ended['status']}.")

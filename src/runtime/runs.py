@@ -1,0 +1,152 @@
+"""An open MLflow run."""
+
+import platform
+import re
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import __version__
+from .courier import Courier
+from .errors import HardmodeError
+from .files import write_files
+from .tracking import flatten, open_store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_PACKAGES = ("ray", "torch", "gymnasium", "mlflow", "numba", "numpy", "shap")
+_FLUSH_SECONDS = 5
+_PATIENCE_AFTER_INTERRUPT = 30
+_LONGEST_PARAM = 6000
+_UNSAFE_IN_KEYS = re.compile(r"[^\w. -]")
+_TRAINING_KIND = {"mlflow.experimentKind": "custom_model_development"}  # else the UI opens on LLM traces
+
+
+class Run:
+    """As a context manager it ends as FINISHED, KILLED or FAILED, with everything written."""
+
+    def __init__(self, client: "MlflowClient", run_id: str, experiment_id: str) -> None:
+        self.client, self.id, self.experiment_id = client, run_id, experiment_id
+        self.courier = Courier()
+        self.patience = 60.0  # seconds to wait, at the end, for a store that is down
+        self.rescue: Callable[[], str] = lambda: ""  # saves what it can if the store stays down, and says where
+        self._metrics: list[Any] = []
+        self._flushed_at = time.monotonic()
+        self._stored_until: dict[str, int] = {}
+
+    @classmethod
+    def create(
+        cls, experiment: str, name: str, settings: Mapping[str, Any], tags: Mapping[str, str] | None = None
+    ) -> "Run":
+        with open_store() as client:
+            from mlflow.entities import Param
+
+            if client.get_experiment_by_name(experiment) is None:
+                _unless_it_exists(partial(client.create_experiment, experiment, tags=_TRAINING_KIND))
+            experiment_id = str(client.get_experiment_by_name(experiment).experiment_id)  # type: ignore[union-attr]
+            versions = {package: version(package) for package in _PACKAGES}
+            versions |= {"hardmode": __version__, "python": platform.python_version()}
+            tags = {f"version.{package}": number for package, number in versions.items()} | dict(tags or {})
+            run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
+            values = {_UNSAFE_IN_KEYS.sub("_", key): str(value) for key, value in flatten(settings).items()}
+            client.log_batch(run_id, params=[Param(key, value[:_LONGEST_PARAM]) for key, value in values.items()])
+        return cls(client, run_id, experiment_id)
+
+    @classmethod
+    def reopen(cls, run_id: str) -> "Run":
+        with open_store(existing=True) as client:
+            client.update_run(run_id, status="RUNNING")
+            return cls(client, run_id, client.get_run(run_id).info.experiment_id)
+
+    def skip_stored_steps(self, before: int) -> None:
+        """A resumed run plays again what followed its checkpoint. Keep those points from appearing twice."""
+        for key in self.client.get_run(self.id).data.metrics:
+            last = max(point.step for point in self.client.get_metric_history(self.id, key))
+            self._stored_until[key] = min(last, before - 1)
+
+    def log_metrics(self, metrics: Mapping[str, float | None], step: int) -> None:
+        """Record the values that are not None. Writes are batched, because each costs a transaction."""
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        new = {key: value for key, value in metrics.items() if step > self._stored_until.get(key, -1)}
+        self._metrics += [Metric(key, float(value), now, step) for key, value in new.items() if value is not None]
+        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
+            self.flush()
+            self._raise_refusal()
+
+    def flush(self) -> None:
+        if self._metrics:
+            self.courier.send(partial(self.client.log_batch, self.id, metrics=self._metrics))
+        self._metrics, self._flushed_at = [], time.monotonic()
+
+    def set_tag(self, key: str, value: object) -> None:
+        self.courier.send(partial(self.client.set_tag, self.id, key, value))
+
+    def log_files(self, path: str, files: Mapping[str, bytes]) -> None:
+        self.courier.send(partial(self.upload, path, files))
+
+    def upload(self, path: str, files: Mapping[str, bytes]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            write_files(Path(folder), files)
+            self.client.log_artifacts(self.id, folder, path or None)
+
+    def register(self, name: str, path: str) -> None:
+        """Make the model at `path` the next version of `name` in the registry, unless it is one already."""
+        name = re.sub(r"[/:@]", "-", name)
+
+        def add_version() -> None:
+            _unless_it_exists(partial(self.client.create_registered_model, name))
+            source = f"{self.client.get_run(self.id).info.artifact_uri}/{path}"
+            if all(one.source != source for one in self.client.search_model_versions(f"run_id = '{self.id}'")):
+                self.client.create_model_version(name, source, self.id, await_creation_for=0)
+
+        self.courier.send(add_version)
+
+    def _raise_refusal(self) -> None:
+        try:
+            self.courier.raise_refusal()
+        except Exception as error:
+            raise HardmodeError(f"The tracking store refused a write to run {self.id}: {error}") from error
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _traceback: object) -> None:
+        status = "FINISHED" if kind is None else "FAILED" if issubclass(kind, Exception) else "KILLED"
+        patience, is_stored = (
+            min(self.patience, _PATIENCE_AFTER_INTERRUPT) if status == "KILLED" else self.patience,
+            False,
+        )
+        self.flush()
+        try:
+            if self.courier.wait(patience):
+                self._raise_refusal()
+                is_stored = True
+        finally:
+            self.courier.send(partial(self.client.set_terminated, self.id, status if is_stored else "FAILED"))
+            rescued = "" if is_stored else self.rescue()
+            if self.courier.trouble is None:
+                self.courier.wait(patience)
+            self.courier.close()
+        if not is_stored:
+            message = f"The tracking store took no writes for {patience:g} s, so run {self.id} lacks its end. {rescued}"
+            if error is None:
+                raise HardmodeError(message)
+            error.add_note(message)
+
+
+def _unless_it_exists(create: Callable[[], object]) -> None:
+    """Another job may be creating the same thing."""
+    from mlflow import MlflowException
+
+    try:
+        create()
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
