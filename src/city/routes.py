@@ -1,0 +1,69 @@
+"""Patrol routes: the outer boundaries of regions, anticlockwise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from ..runtime.errors import HardmodeError
+from .map_files import shapely
+from .streets import Streets
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from .maps import Map
+
+
+@dataclass(frozen=True)
+class Routes:
+    streets: Streets
+    lanes: list[Array]  # of each route, in order
+    parted: int  # regions with a detached part, whose route goes around the largest only
+
+    @cached_property
+    def loads(self) -> Array:
+        """How many routes take each street."""
+        return np.bincount(np.concatenate(self.lanes) // 2, minlength=len(self.streets.lines))
+
+    def lengths(self) -> Array:
+        return np.array([self.streets.lengths[lanes // 2].sum() for lanes in self.lanes])
+
+    def lines(self) -> list[object]:
+        points = [shapely.get_coordinates(line) for line in self.streets.lines]
+        along = [way[:-1] for forwards in points for way in (forwards, forwards[::-1])]
+        return [
+            shapely.linestrings(np.concatenate([*(along[lane] for lane in lanes), along[lanes[0]][:1]]))
+            for lanes in self.lanes
+        ]
+
+
+def patrol_routes(city: "Map", regions: "Iterable[Iterable[int]]") -> Routes:
+    """Keeping right at each junction follows the outside, and so passes by a hole that touches it at a corner."""
+    streets = city.streets
+    left, right_turn, area = streets.left.tolist(), streets.right_turn.tolist(), streets.area.tolist()
+    lanes_of: list[list[int]] = [[] for _ in range(len(city.zones) + 1)]  # the outside's come last
+    for lane, zone in enumerate(left):
+        lanes_of[zone].append(lane)
+    routes, parted = [], 0
+    for number, region in enumerate(map(set, regions)):
+        if not region or not all(isinstance(zone, int | np.integer) and 0 <= zone < len(city.zones) for zone in region):
+            raise HardmodeError(f"Region {number} must be a list of zones from 0 to {len(city.zones) - 1}.")
+        unused = {lane for zone in sorted(region) for lane in lanes_of[zone] if left[lane ^ 1] not in region}
+        loops = []
+        while unused:
+            lane, loop = min(unused), []
+            while lane in unused:
+                unused.remove(lane)
+                loop.append(lane)
+                lane = right_turn[lane]
+                while left[lane] not in region:
+                    lane = right_turn[lane ^ 1]
+            loops.append((sum(area[lane] for lane in loop), loop))
+        routes.append(np.array(max(loops)[1]))
+        parted += sum(enclosed > 0 for enclosed, _ in loops) > 1
+    if not routes:
+        raise HardmodeError("There are no regions. Give at least one.")
+    return Routes(streets, routes, parted)

@@ -1,0 +1,79 @@
+"""Tables of weights, readings and places, matched node by node."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..runtime.arrays import Array
+from ..runtime.errors import HardmodeError, name_key, suggest
+from ..runtime.tables import is_unnamed, read_table
+
+_TIMES = ("time", "timestamp", "date", "datetime", "seconds", "index")
+
+
+def _numbers(table: pd.DataFrame, file: Path) -> Array:
+    numbers = table.apply(pd.to_numeric, errors="coerce")
+    for row, column in np.argwhere((numbers.isna() & table.notna()).to_numpy())[:1]:
+        cell, name = table.iat[row, column], table.columns[column]
+        raise HardmodeError(f"{file}: row {row + 1} has {cell!r} in column '{name}'. Give a number, or leave it empty.")
+    return np.asarray(numbers.to_numpy(float, na_value=np.nan))
+
+
+def _with_first_row_as_names(table: pd.DataFrame) -> pd.DataFrame:
+    names = [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in table.iloc[0].tolist()]
+    return table[1:].set_axis(names, axis=1).reset_index(drop=True)
+
+
+def read_adjacency(file: Path) -> tuple[Array, list[str] | None]:
+    """A square table, with or without a row and a column of names."""
+    table = read_table(file)
+    if is_unnamed(table) and (len(table) == table.shape[1] + 1 or pd.isna(table.iat[0, 0])):
+        table = _with_first_row_as_names(table)
+    if table.shape[1] == len(table) + 1 and not is_unnamed(table):
+        table = table.iloc[:, 1:]
+    return np.nan_to_num(_numbers(table, file)), None if is_unnamed(table) else list(table.columns)
+
+
+def _starts_with_ids(table: pd.DataFrame) -> bool:
+    """Sensors' ids are often numbers. Unlike readings they are whole, all different, and unlike what follows."""
+    numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+    first, rest = numbers[0, int(np.isnan(numbers[0, 0])) :], numbers[1:][np.isfinite(numbers[1:])]
+    if not len(rest) or (first % 1 != 0).any() or len(set(first)) < len(first):
+        return False
+    if np.median(first) > 10 * abs(rest).max() or ((rest % 1 != 0).mean() > 0.5 and len(first) > 3):
+        return True
+    raise HardmodeError("The readings' first row could be sensors' ids, or readings. Give --header or --no-header.")
+
+
+def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool | None) -> pd.DataFrame:
+    """A column for each node, in the graph's order. Where both sides name their nodes, any of them may be absent."""
+    table = read_table(file)
+    if is_unnamed(table) and (_starts_with_ids(table) if header is None else header):
+        table = _with_first_row_as_names(table)
+    first, is_named = table.columns[0], not is_unnamed(table)
+    has_dates = pd.to_numeric(table[first], errors="coerce").isna().all() and table[first].notna().all()
+    if name_key(first) in _TIMES or first == "nan" or has_dates:
+        table = table.set_index(first).rename_axis(first if is_named and first != "nan" else "time")
+    readings = pd.DataFrame(_numbers(table, file), table.index, table.columns)
+    if names is None or not is_named:
+        if readings.shape[1] != nodes:
+            raise HardmodeError(f"{file} has {readings.shape[1]} columns of readings, but the graph has {nodes} nodes.")
+        return readings
+    known = {name_key(name): name for name in names}
+    for column in (column for column in readings.columns if name_key(column) not in known):
+        hint = suggest(column, names) or f" Its nodes are named like '{names[0]}'."
+        raise HardmodeError(f"{file}: the graph has no node '{column}'.{hint}")
+    readings = readings.rename(columns=lambda column: known[name_key(column)])
+    if readings.columns.has_duplicates:
+        raise HardmodeError(f"{file} has two columns for '{readings.columns[readings.columns.duplicated()][0]}'.")
+    return readings.reindex(columns=names)
+
+
+def read_places(file: Path, nodes: int) -> Array:
+    """Longitude and latitude, one row for each node."""
+    table = read_table(file).rename(columns=name_key)
+    pairs = [pair for pair in (["longitude", "latitude"], ["lon", "lat"], ["x", "y"]) if set(pair) <= set(table)]
+    if not pairs or len(table) != nodes:
+        raise HardmodeError(f"{file} needs the columns longitude and latitude, and a row for each of {nodes} nodes.")
+    return _numbers(table[pairs[0]], file)

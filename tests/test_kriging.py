@@ -1,0 +1,138 @@
+"""Kriging, and the spectra that its kernels stand on."""
+
+import runpy
+import sys
+from math import comb
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+
+from hardmode.city import krige
+from hardmode.city.gaps import Fit
+from hardmode.city.kernels import Kernel, Spectrum, laplacian
+from hardmode.city.kriging import hidden_scores
+from hardmode.city.sensor_files import read_adjacency, read_readings
+from hardmode.runtime.errors import HardmodeError
+from hardmode.samplers.adjacency import as_adjacency
+
+GRID = nx.to_numpy_array(nx.grid_2d_graph(8, 8))
+TRUE = Kernel("heat", variance=1, common=0.3, nugget=0.1, reach=4)
+
+
+def field_on(adjacency, times, kernel=TRUE, missing=0.3):
+    rng = np.random.default_rng(0)
+    root = np.linalg.cholesky(kernel.covariance(Spectrum.of(as_adjacency(adjacency), 1)))
+    truth = 5 + rng.standard_normal((times, len(root))) @ root.T
+    return truth, np.where(rng.random(truth.shape) < missing, np.nan, truth)
+
+
+def los_angeles(data):
+    adjacency, names = read_adjacency(data / "traffic" / "los_adj.csv")
+    return adjacency, read_readings(data / "traffic" / "los_speed.csv.gz", 207, names, None).to_numpy()
+
+
+@pytest.mark.parametrize(
+    ("graph", "values"),
+    [
+        (nx.complete_graph(7), [0] + [7 / 6] * 6),
+        (nx.star_graph(6), [0, *[1] * 5, 2]),
+        (nx.path_graph(7), 1 - np.cos(np.pi * np.arange(7) / 6)),
+        (nx.cycle_graph(7), 1 - np.cos(2 * np.pi * np.arange(7) / 7)),
+        (nx.hypercube_graph(4), np.repeat(np.arange(5) / 2, [comb(4, k) for k in range(5)])),
+    ],
+)
+def test_the_spectra_of_classic_graphs(graph, values):
+    assert np.linalg.eigvalsh(laplacian(nx.to_numpy_array(graph))) == pytest.approx(np.sort(values), abs=1e-9)
+
+
+def test_the_likelihood_with_gaps_is_scipys():
+    spectrum, (_, readings), fit = Spectrum.of(as_adjacency(GRID), 1), field_on(GRID, 5), Fit(TRUE, 5.0)
+    covariance, total = TRUE.covariance(spectrum), 0
+    for row, seen in zip(readings, ~np.isnan(readings), strict=True):
+        total += multivariate_normal(cov=covariance[np.ix_(seen, seen)]).logpdf(row[seen] - 5)
+    fit.improve([(spectrum, readings)], 1)
+    assert fit.log_likelihoods[0] == pytest.approx(total / np.isfinite(readings).sum())
+
+
+@pytest.mark.parametrize("method", ["em", "saem"])
+def test_em_recovers_the_kernel_with_three_tenths_missing(method):
+    truth, readings = field_on(GRID, 500)
+    field = krige(GRID, readings, kernel="heat", method=method)
+    found = field.kernel
+    assert (found.variance, found.nugget, found.reach, field.level) == pytest.approx((1, 0.1, 4, 5), rel=0.08)
+    assert hidden_scores(field, GRID, readings, truth)["coverage"] == pytest.approx(0.95, abs=0.015)
+    assert method == "saem" or (len(field.log_likelihoods) > 2 and (np.diff(field.log_likelihoods) >= 0).all())
+
+
+def test_cross_validation_finds_a_rough_field_to_be_matern():
+    rough = Kernel("matern", variance=1, common=0.01, nugget=0.001, reach=30, smoothness=1)
+    assert krige(GRID, field_on(GRID, 300, rough, missing=0)[1]).kernel.kind == "matern"
+
+
+def test_a_large_graph_is_kriged_ball_by_ball_and_a_piece_without_sensors_gets_wide_bars():
+    adjacency = nx.to_scipy_sparse_array(nx.disjoint_union(nx.grid_2d_graph(34, 34), nx.path_graph(3)))
+    truth, readings = field_on(adjacency, 20, missing=0)
+    readings[:, np.random.default_rng(1).random(truth.shape[1]) < 0.6] = readings[:, -3:] = np.nan
+    field = krige(adjacency, readings)
+    scores = hidden_scores(field, adjacency, readings, truth)
+    assert scores["rmse"] < 0.85 * scores["neighbours_rmse"]
+    assert scores["coverage"] == pytest.approx(0.95, abs=0.02)
+    assert field.std[:, -3:].min() > 1.5 * np.median(field.std)
+
+
+def test_hidden_sensors_in_los_angeles(data):
+    adjacency, truth = los_angeles(data)
+    assert truth.shape == (2016, 207)
+    readings = truth.copy()
+    readings[:, np.random.RandomState(0).choice(207, 50, replace=False)] = np.nan
+    scores = hidden_scores(krige(adjacency, readings), adjacency, readings, truth)
+    assert scores["rmse"] < 0.95 * scores["neighbours_rmse"]
+    assert 0.9 < scores["coverage"] < 0.98
+
+
+def test_short_gaps_use_the_sensors_own_record(data):
+    adjacency, truth = los_angeles(data)
+    readings = np.where(np.random.default_rng(0).random((400, 207)) < 0.3, np.nan, truth[:400])
+    scores = hidden_scores(krige(adjacency, readings), adjacency, readings, truth[:400])
+    assert scores["rmse"] < 0.5 * scores["neighbours_rmse"]
+    assert 0.9 < scores["coverage"] < 0.98
+
+
+@pytest.mark.parametrize("readings", [[[3.0, 3, np.nan]], [[1, np.nan, 2], [np.nan] * 3]])
+def test_next_to_no_data_still_gives_numbers(readings):
+    field = krige(np.ones((3, 3)), readings)
+    assert np.isfinite([field.mean, field.std]).all()
+
+
+@pytest.mark.parametrize(
+    ("readings", "message"),
+    [
+        (np.ones((4, 63)), r"asks for \(times, 64\)"),
+        (np.full(64, np.nan), "fewer than two"),
+        ([np.inf] * 64, "infinite"),
+    ],
+)
+def test_bad_readings_are_named(readings, message):
+    with pytest.raises(HardmodeError, match=message):
+        krige(GRID, readings)
+
+
+def test_sensors_are_matched_by_name_and_numeric_ids_are_not_read_as_speeds(folder):
+    (folder / "weights.csv").write_text(",701,702,703\n701,0,1,0\n702,1,0,1\n703,0,1,0\n")
+    (folder / "speeds.csv").write_text("703;701\n50,5;\n40;30\n")
+    adjacency, names = read_adjacency(folder / "weights.csv")
+    assert (adjacency.sum(), names) == (4, ["701", "702", "703"])
+    table = read_readings(folder / "speeds.csv", 3, names, None)
+    np.testing.assert_equal(table.to_numpy(), [[np.nan, np.nan, 50.5], [30, np.nan, 40]])
+    (folder / "counts.csv").write_text("1,2,3\n4,4,2\n")
+    with pytest.raises(HardmodeError, match="--header or --no-header"):
+        read_readings(folder / "counts.csv", 3, None, None)
+
+
+def test_the_congestion_example_runs(data, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["congestion.py", str(data / "cities" / "lille_iris.geojson")])
+    scores = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "congestion.py"))["scores"]
+    assert scores["rmse"] < scores["neighbours_rmse"]
