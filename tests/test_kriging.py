@@ -121,10 +121,10 @@ def test_bad_readings_are_named(readings, message):
 
 
 def test_sensors_are_matched_by_name_and_numeric_ids_are_not_read_as_speeds(folder):
-    (folder / "weights.csv").write_text(",701,702,703\n701,0,1,0\n702,1,0,1\n703,0,1,0\n")
+    (folder / "weights.csv").write_text(",701,702,703\n702,1,0,1\n701,0,1,0\n703,0,1,0\n")
     (folder / "speeds.csv").write_text("703;701\n50,5;\n40;30\n")
     adjacency, names = read_adjacency(folder / "weights.csv")
-    assert (adjacency.sum(), names) == (4, ["701", "702", "703"])
+    assert (adjacency[0].tolist(), names) == ([0, 1, 0], ["701", "702", "703"])
     table = read_readings(folder / "speeds.csv", 3, names, None)
     np.testing.assert_equal(table.to_numpy(), [[np.nan, np.nan, 50.5], [30, np.nan, 40]])
     (folder / "counts.csv").write_text("1,2,3\n4,4,2\n")

@@ -129,7 +129,7 @@ def krige(adjacency: Any, readings: ArrayLike, *, kernel: str = "auto", method: 
     given = _checked(readings, weights.shape[0])
     weights.data /= weights.data.max(initial=0)
     centre, unit, seen = float(np.nanmean(given)), float(np.nanstd(given)) or 1.0, ~np.isnan(given)
-    values, patches = (given - centre) / unit, list(_patches(weights, seen.any(axis=0), rng))
+    values, patches = (given - centre) / unit, list(_patches(weights, seen.sum(axis=0) > 0, rng))
     kinds = KINDS if kernel == "auto" else (kernel,)
     fit, power, validation = _fit(
         weights, values, [nodes for nodes, _ in patches], kinds, rng if method == "saem" else None

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import ParseError
 from ..runtime.errors import HardmodeError
 
 try:
-    import geopandas
-    import shapely
+    import geopandas as geopandas
+    import shapely as shapely
 except ImportError as error:
     raise HardmodeError('Maps need geopandas and networkx: pip install "hardmode[city]".') from error
 

@@ -20,26 +20,34 @@ def _numbers(table: pd.DataFrame, file: Path) -> Array:
     return np.asarray(numbers.to_numpy(float, na_value=np.nan))
 
 
+def _name(cell: object) -> str:
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+
+
 def _with_first_row_as_names(table: pd.DataFrame) -> pd.DataFrame:
-    names = [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in table.iloc[0].tolist()]
-    return table[1:].set_axis(names, axis=1).reset_index(drop=True)
+    return table[1:].set_axis(list(map(_name, table.iloc[0].tolist())), axis=1).reset_index(drop=True)
 
 
 def read_adjacency(file: Path) -> tuple[Array, list[str] | None]:
     """A square table, with or without a row and a column of names."""
-    table = read_table(file)
+    table = read_table(file).dropna(how="all")
     if is_unnamed(table) and (len(table) == table.shape[1] + 1 or pd.isna(table.iat[0, 0])):
         table = _with_first_row_as_names(table)
     if table.shape[1] == len(table) + 1 and not is_unnamed(table):
-        table = table.iloc[:, 1:]
-    return np.nan_to_num(_numbers(table, file)), None if is_unnamed(table) else list(table.columns)
+        labels = next(iter(table.select_dtypes(exclude="number")), table.columns[0])
+        table = table.set_index(labels).rename(index=lambda label: name_key(_name(label)))
+        if sorted(table.index) != sorted(rows := list(map(name_key, table.columns))):
+            raise HardmodeError(f"{file}: column '{labels}' must give the rows the names that the columns have.")
+        table = table.loc[rows]
+    weights = _numbers(table, file)
+    return np.where(np.isnan(weights), 0, weights), None if is_unnamed(table) else list(table.columns)
 
 
 def _starts_with_ids(table: pd.DataFrame) -> bool:
     """Sensors' ids are often numbers. Unlike readings they are whole, all different, and unlike what follows."""
     numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    first, rest = numbers[0, int(np.isnan(numbers[0, 0])) :], numbers[1:][np.isfinite(numbers[1:])]
-    if not len(rest) or (first % 1 != 0).any() or len(set(first)) < len(first):
+    first, rest = numbers[0][np.isfinite(numbers[0])], numbers[1:][np.isfinite(numbers[1:])]
+    if not len(rest) or not len(first) or (first % 1 != 0).any() or len(set(first)) < len(first):
         return False
     if np.median(first) > 10 * abs(rest).max() or ((rest % 1 != 0).mean() > 0.5 and len(first) > 3):
         return True
@@ -48,10 +56,10 @@ def _starts_with_ids(table: pd.DataFrame) -> bool:
 
 def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool | None) -> pd.DataFrame:
     """A column for each node, in the graph's order. Where both sides name their nodes, any of them may be absent."""
-    table = read_table(file)
+    table = read_table(file).dropna(how="all")
     if is_unnamed(table) and (_starts_with_ids(table) if header is None else header):
         table = _with_first_row_as_names(table)
-    first, is_named = table.columns[0], not is_unnamed(table)
+    first, is_named = next((one for one in table if name_key(one) in _TIMES), table.columns[0]), not is_unnamed(table)
     has_dates = pd.to_numeric(table[first], errors="coerce").isna().all() and table[first].notna().all()
     if name_key(first) in _TIMES or first == "nan" or has_dates:
         table = table.set_index(first).rename_axis(first if is_named and first != "nan" else "time")

@@ -87,9 +87,9 @@ def _parts(space: gym.Space[Any], path: tuple[str | int, ...], owner: str) -> It
     elif isinstance(space, gym.spaces.MultiBinary):
         yield part(0, 1)
     elif isinstance(space, gym.spaces.Discrete):
-        yield part(space.start, space.start + space.n - 1, is_categorical=True)
+        yield part(space.start, int(space.start) + int(space.n) - 1, is_categorical=True)
     elif isinstance(space, gym.spaces.MultiDiscrete):
-        yield part(space.start, space.start.astype(int) + space.nvec.astype(int) - 1, is_categorical=True)
+        yield part(space.start, np.sum([space.start, space.nvec], axis=0) - 1, is_categorical=True)
     else:
         place, remedy = (f" in '{path[0]}'", f", or set observations.ignore=[{path[0]}]") if path else ("", "")
         raise HardmodeError(
