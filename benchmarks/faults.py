@@ -19,11 +19,12 @@ CHECKPOINT_SECONDS, RANDOM_KILLS, MEMORY_SECONDS = 5, 20, 1200
 JOB = ["dungeon", "steps=600000", "runners=2", f"checkpoints.seconds={CHECKPOINT_SECONDS}", "evaluation.points=30"]
 JOB += ["evaluation.curve_episodes=100", "evaluation.hard_episodes=100"]
 INSPECT = """
-import hashlib, json, mlflow
+import hashlib, json, mlflow, numpy
 from hardmode.trainer.checkpoints import read_checkpoint
 weights = read_checkpoint("{0}")["policy"]["weights"]
 points = [one.step for one in mlflow.MlflowClient().get_metric_history("{0}", "eval/score")]
-print(json.dumps([hashlib.sha256(b"".join(map(bytes, weights.values()))).hexdigest(), points]))
+digest = hashlib.sha256(b"".join(numpy.array(one).tobytes() for one in weights.values()))
+print(json.dumps([digest.hexdigest(), points]))
 """
 
 
@@ -62,7 +63,7 @@ class Job:
                 return name in " ".join(process.cmdline())
 
         found = [process for host in hosts for process in host.processes() if has_name(process)]
-        for process in found if name == "mlflow" else random.sample(found, min(1, len(found))):
+        for process in found if name == "-m uvicorn" else random.sample(found, min(1, len(found))):
             process.kill()
         return bool(found)
 
@@ -79,7 +80,7 @@ class Job:
             time.sleep(5)
             worker.hardmode("cluster", "join", "--cpus", "1")
         elif victim == "MLflow server":
-            self.kill_named("mlflow", [self.head])
+            self.kill_named("-m uvicorn", [self.head])
             time.sleep(5)
             self.head.hardmode("cluster", "up", "--host", self.head.address)
         else:

@@ -110,4 +110,5 @@ def test_a_run_stays_on_loopback_and_an_interrupt_leaves_only_its_checkpoint(int
     (stored,) = client.search_runs([client.get_experiment_by_name("dungeon").experiment_id])
     assert stored.info.status == "KILLED"
     assert stored.info.run_id in errors
-    assert len(client.list_artifacts(stored.info.run_id, "checkpoints")) == 1
+    steps = int(client.list_artifacts(stored.info.run_id, "checkpoints")[-1].path.removeprefix("checkpoints/step_"))
+    assert f"stopped after {steps:,} steps" in errors

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csgraph
+from threadpoolctl import threadpool_limits
 
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
@@ -125,12 +126,15 @@ def krige(adjacency: Any, readings: ArrayLike, *, kernel: str = "auto", method: 
     """
     if kernel not in (*KINDS, "auto") or method not in ("em", "saem"):
         raise HardmodeError(f"kernel is matern, heat or auto, and method is em or saem; not {kernel!r} and {method!r}.")
-    weights, rng = as_adjacency(adjacency), np.random.default_rng(seed)
-    given = _checked(readings, weights.shape[0])
+    weights, kinds = as_adjacency(adjacency), KINDS if kernel == "auto" else (kernel,)
+    with threadpool_limits(1):  # on matrices this small, threads mostly wait for each other
+        return _krige(weights, _checked(readings, weights.shape[0]), kinds, method, np.random.default_rng(seed))
+
+
+def _krige(weights: Any, given: Array, kinds: tuple[str, ...], method: str, rng: np.random.Generator) -> Field:
     weights.data /= weights.data.max(initial=0)
     centre, unit, seen = float(np.nanmean(given)), float(np.nanstd(given)) or 1.0, ~np.isnan(given)
     values, patches = (given - centre) / unit, list(_patches(weights, seen.sum(axis=0) > 0, rng))
-    kinds = KINDS if kernel == "auto" else (kernel,)
     fit, power, validation = _fit(
         weights, values, [nodes for nodes, _ in patches], kinds, rng if method == "saem" else None
     )

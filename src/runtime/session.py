@@ -133,6 +133,19 @@ def _joined(address: str, variables: Mapping[str, str]) -> Iterator[None]:
         ray.shutdown()
 
 
+@contextmanager
+def without_native_warning(words: bytes) -> Iterator[None]:
+    """Ray's core writes straight to file descriptor 2. Pass on all its lines but those with `words`."""
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as errors:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(errors.fileno(), 2)
+            held.seek(0)
+            errors.writelines(line for line in held if words not in line)
+
+
 def require_free_port(host: str, port: int) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()

@@ -16,6 +16,7 @@ from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LI
 from ray.tune import Trainable
 
 from ...runtime.arrays import Array
+from ...runtime.session import without_native_warning
 from ...samplers.actors import LEAD, CaseSupply
 from ..config import TrainConfig
 from ..curriculum import Curriculum
@@ -80,7 +81,8 @@ class HardmodePPO(Trainer, Algorithm):
             self._supply = CaseSupply(
                 space, self.settings.curriculum.actors, (Purpose.CHAINS, self.settings.seed), self._events.append
             )
-        super().setup(config)
+        with without_native_warning(b"constructor arguments in the object store"):  # RLlib keeps them alive
+            super().setup(config)
         self._fleet = Fleet(self.env_runner_group, self.settings.runners, self._events.append)
         self.schedule = Schedule(self.settings, config.solved_return, self.env_runner.module.is_discrete)
 
