@@ -111,6 +111,7 @@ class TestInOneProcess:
         shutil.rmtree(folder)
         with pytest.warns(UserWarning, match="It starts again"):
             assert resume(run_id, trust_code=True).resumed_from == 0
+        assert history(store, run_id, "eval/score") == [(2048, 1), (4096, 1)]
 
     def test_a_registered_version_outlasts_a_longer_run_and_going_on_from_it_forks(self, store):
         first = train(TOY, {"experiment": "kept", "steps": 512})

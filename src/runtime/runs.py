@@ -38,6 +38,7 @@ class Run:
         self._metrics: list[Any] = []
         self._flushed_at = time.monotonic()
         self._stored_until: dict[str, int] = {}
+        self._last_stored: set[tuple[str, int, float | None]] = set()
 
     @classmethod
     def create(
@@ -64,17 +65,25 @@ class Run:
             return cls(client, run_id, client.get_run(run_id).info.experiment_id)
 
     def skip_stored_steps(self, before: int) -> None:
-        """A resumed run plays again what followed its checkpoint. Keep those points from appearing twice."""
+        """A resumed run plays again what followed its checkpoint. Keep those points from appearing twice.
+
+        From step `before` on, a point with another value still counts: it is the result.
+        """
         for key in self.client.get_run(self.id).data.metrics:
-            last = max(point.step for point in self.client.get_metric_history(self.id, key))
-            self._stored_until[key] = min(last, before - 1)
+            last = max(self.client.get_metric_history(self.id, key), key=lambda point: (point.step, point.timestamp))
+            self._stored_until[key] = min(last.step, before - 1)
+            self._last_stored.add((key, last.step, last.value))
 
     def log_metrics(self, metrics: Mapping[str, float | None], step: int) -> None:
         """Record the values that are not None. Writes are batched, because each costs a transaction."""
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)
-        new = {key: value for key, value in metrics.items() if step > self._stored_until.get(key, -1)}
+        new = {
+            key: value
+            for key, value in metrics.items()
+            if step > self._stored_until.get(key, -1) and (key, step, value) not in self._last_stored
+        }
         self._metrics += [Metric(key, float(value), now, step) for key, value in new.items() if value is not None]
         if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
             self.flush()
