@@ -17,7 +17,7 @@ from measuring import last_json_line, note, parser, show, summary, tree_cpu_seco
 SAME_FOR_ALL = ["warm_start.enabled=false", "curriculum.kind=uniform", "ppo.action_masks=false"]
 WARM_UP_UPDATES = 3
 TARGET, SCORINGS = 0.65, 25
-PEER_TIME = 4.2  # the peer is stopped at this many times hardmode's median
+PEER_TIME = 4.05  # the peer is stopped at this many times hardmode's median
 # Each peer's best over these is reported. Batch, minibatch and epochs never change.
 THROUGHPUT_SETTINGS = {
     "hardmode": [[]],
