@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hosts import can_make_hosts, cluster
+from processes import survivors
 
 pytestmark = pytest.mark.skipif(not can_make_hosts(), reason="network namespaces need root and iproute2")
 
@@ -148,6 +149,6 @@ def test_down_ends_what_up_started_and_nothing_else(hosts):
     for host in hosts[:0:-1]:
         with host.start("sleep", "600") as bystander:
             assert host.hardmode("cluster", "down")["processes"] > 3
-            left = [process.pid for process in host.processes()]
+            left = [process.pid for process in survivors(host.processes())]
             bystander.kill()
         assert left == [bystander.pid]

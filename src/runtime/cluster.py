@@ -63,11 +63,15 @@ def _record() -> dict[str, Any]:
 
 def _own_processes(record: dict[str, Any]) -> list[int]:
     """Found by a mark in their environment, which holds for orphans too and never for a reused process id."""
-    found = []
+    sessions, marked = {}, set()
     for process in psutil.process_iter() if record else ():
-        with suppress(psutil.Error):
-            found += [process.pid] * (process.environ().get(_MARK) == record["mark"])
-    return found
+        with suppress(psutil.Error, OSError):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                sessions[process.pid] = os.getsid(process.pid)
+                if process.environ().get(_MARK) == record["mark"]:
+                    marked.add(sessions[process.pid])
+    # Ray's workers write their titles over their environment, but stay in the session that we opened.
+    return [pid for pid, session in sessions.items() if session in marked]
 
 
 def use_own_cluster(address: str | None) -> None:
@@ -261,7 +265,9 @@ def down() -> dict[str, int]:
 
 
 def _end() -> int:
-    ended = end_trees(_own_processes(_record()))
+    ended = 0
+    for _ in range(3):  # a server may start a process while it is being ended
+        ended += end_trees(_own_processes(_record()))
     for name in ("node.json", "env"):
         (home() / name).unlink(missing_ok=True)
     return ended

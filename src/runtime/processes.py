@@ -39,4 +39,5 @@ def end_trees(pids: Iterable[int]) -> int:
     for process in psutil.wait_procs(list(processes), timeout=5)[1]:
         with suppress(psutil.NoSuchProcess):
             process.kill()
+    psutil.wait_procs(list(processes), timeout=2)
     return len(processes)
