@@ -1,17 +1,20 @@
 """Shapes in and out of map files."""
 
+import json
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from ..runtime.errors import HardmodeError
+from ..runtime.files import require_size
 
 try:
     import geopandas as geopandas
     import shapely as shapely
 except ImportError as error:
-    raise HardmodeError('Maps need geopandas and networkx: pip install "hardmode[city]".') from error
+    raise HardmodeError("Maps need the city extra: pip install geopandas networkx shapely") from error
 
 LONGITUDE_LATITUDE = "EPSG:4326"
 
@@ -20,15 +23,26 @@ def read_shapes(file: Path, layer: str | None) -> Any:
     """A GeoSeries, in the file's order and coordinates."""
     if not file.exists():  # GDAL would take the name for an address
         raise HardmodeError(f"There is no {file}. Name a GeoJSON, GeoPackage, Shapefile or GraphML file.")
+    require_size(file, file.stat().st_size)
     if file.suffix.lower() == ".graphml":
         return _read_graphml(file)
     try:
         layers = geopandas.list_layers(file.resolve()).dropna()["name"].tolist()
         if len(layers) != 1 and layer not in layers:
             raise HardmodeError(f"{file} has these layers of shapes: {layers}. Choose one with --layer.")
-        return geopandas.read_file(file.resolve(), layer=layer or layers[0], columns=[], on_invalid="fix").geometry
+        shapes = geopandas.read_file(file.resolve(), layer=layer or layers[0], columns=[], on_invalid="fix").geometry
     except (RuntimeError, UnicodeDecodeError) as error:
         raise HardmodeError(f"Cannot read {file} as a map: {str(error).split(';')[0]}") from error
+    if file.suffix.lower() in (".geojson", ".json") and (listed := _count_features(file)) > len(shapes):
+        raise HardmodeError(f'{file}: {listed - len(shapes)} of its features lack "type": "Feature". Add it.')
+    return shapes
+
+
+def _count_features(file: Path) -> int:
+    """GDAL passes over a malformed feature in silence, which would renumber the zones."""
+    with suppress(ValueError, TypeError):  # GDAL reads more than strict JSON
+        return len(json.loads(file.read_bytes(), object_hook=lambda entry: entry.get("features")))
+    return 0
 
 
 def _read_graphml(file: Path) -> Any:

@@ -48,9 +48,10 @@ def patrol_routes(city: "Map", regions: "Iterable[Iterable[int]]") -> Routes:
     for lane, zone in enumerate(left):
         lanes_of[zone].append(lane)
     routes, parted = [], 0
-    for number, region in enumerate(map(set, regions)):
-        if not region or not all(isinstance(zone, int | np.integer) and 0 <= zone < len(city.zones) for zone in region):
-            raise HardmodeError(f"Region {number} must be a list of zones from 0 to {len(city.zones) - 1}.")
+    for number, zones in enumerate(map(list, regions)):
+        if not zones or not all(isinstance(zone, int | np.integer) and 0 <= zone < len(city.zones) for zone in zones):
+            raise HardmodeError(f"Region {number} must be a list of whole numbers from 0 to {len(city.zones) - 1}.")
+        region = set(zones)
         unused = {lane for zone in sorted(region) for lane in lanes_of[zone] if left[lane ^ 1] not in region}
         loops = []
         while unused:

@@ -71,18 +71,6 @@ def open_map(file: Path, layer: str | None, gap: float | None, planar: bool) -> 
     return city, summary
 
 
-def read_json_lines(file: Path, key: str) -> list[list[Any]]:
-    import orjson
-
-    try:
-        with file.open(encoding="utf-8-sig") as lines:
-            return [list(orjson.loads(line)[key]) for line in lines if line.strip()]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise HardmodeError(
-            f'Cannot read {file} ({error!s:.100}). Each line must be like {{"{key}": [...]}}.'
-        ) from error
-
-
 def print_json(result: Mapping[str, Any]) -> None:
     import orjson
 

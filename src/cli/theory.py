@@ -2,18 +2,20 @@
 
 from contextlib import nullcontext
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ..runtime.errors import HardmodeError, require_whole
-from .common import AsJson, Seed, print_json, read_json_lines
+from ..runtime.errors import HardmodeError
+from ..runtime.files import read_json_lines, staged
+from .common import AsJson, Seed, print_json
 
 
 def peel(
     shapes: Annotated[Path | None, typer.Argument(help="JSON Lines file, as `sample polyominoes` writes.")] = None,
-    line: Annotated[int, typer.Option(help="Which shape of the file, from 0.")] = 0,
+    line: Annotated[int, typer.Option(min=0, max=2**31, help="Which shape of the file, from 0.")] = 0,
     size: Annotated[int | None, typer.Option(help="Peel a uniform polyomino of this size.")] = None,
     fractal: Annotated[int | None, typer.Option(help="Peel the fractal F_k.")] = None,
     last: Annotated[int | None, typer.Option(help="End on this cell, from 0. A fractal's foot is 0.")] = None,
@@ -22,15 +24,14 @@ def peel(
     as_json: AsJson = False,
 ) -> None:
     """Remove a polyomino's cells one by one, keeping the rest connected and the removed ones in few pieces."""
-    from ..runtime.files import staged
     from ..samplers import peeling, plots, sample_polyominoes
 
     cells: Any
     if [shapes, size, fractal].count(None) != 2:
         raise HardmodeError("Name one shape: a file, --size N or --fractal K.")
     if shapes is not None:
-        listed = read_json_lines(shapes, "cells")
-        cells = listed[require_whole("--line", line, 0, len(listed) - 1)]
+        if (cells := next(islice(read_json_lines(shapes, "cells"), line, None), None)) is None:
+            raise HardmodeError(f"{shapes} has no shape {line}. --line counts from 0.")
     else:
         cells = peeling.fractal(fractal or 0) if size is None else sample_polyominoes(size, 1, seed)[0]
     found = peeling.peel(cells, last)
@@ -59,7 +60,6 @@ def mixing(
     as_json: AsJson = False,
 ) -> None:
     """Run a chain of Gheysens's thesis, and put its proved mixing time beside the measured one."""
-    from ..runtime.files import staged
     from ..samplers import plots
     from ..samplers.mixing import lineup_mixing, polyomino_mixing
 

@@ -1,11 +1,38 @@
-"""Output that appears whole or not at all."""
+"""Output that appears whole or not at all, and small input files."""
 
+import json
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from .errors import HardmodeError
+
+MAX_FILE_BYTES = 4 << 30
+
+
+def require_size(name: object, size: int, limit: int = MAX_FILE_BYTES) -> None:
+    if size > limit:
+        raise HardmodeError(f"{name} holds more than the limit of {limit >> 20:,} MB. Give a smaller one.")
+
+
+def read_json_lines(file: Path, key: str) -> Iterator[list[Any]]:
+    """Yield the list under `key` in each line."""
+    number = 0
+    try:
+        require_size(file, file.stat().st_size)
+        with file.open(encoding="utf-8-sig") as lines:
+            for line in lines:
+                number += 1
+                if line.strip():
+                    yield list(json.loads(line)[key])
+    except HardmodeError:
+        raise
+    except OSError as error:
+        raise HardmodeError(f"Cannot read {file}: {error.strerror}. Name a JSON Lines file.") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise HardmodeError(f'{file}: line {max(1, number)} must be UTF-8 JSON like {{"{key}": [...]}}.') from error
 
 
 def _folder_beside(target: Path) -> "tempfile.TemporaryDirectory[str]":

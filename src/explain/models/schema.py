@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError, name_key, suggest
-from ...runtime.tables import MISSING_MARKS
+from ...runtime.numerals import MISSING_MARKS
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _PRIOR_ROWS = 10  # pulls a rare category's mean target towards that of all

@@ -1,6 +1,7 @@
 """A log's columns as categories of clean labels, which is small and quick whatever the file's types."""
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,18 @@ import pyarrow.compute as pc
 
 from ...runtime.arrays import Array
 from ...runtime.errors import name_key
-from ...runtime.tables import MISSING_MARKS
+from ...runtime.numerals import MISSING_MARKS, respelt
 
 _WHOLE = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0*)?")
+_EXPONENT = re.compile(r"[+-]?\d+(\.\d*)?[eE][+-]\d\d?")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _LIST_MARKS = r"[,;|/]"
 
 
 def clean_label(cell: object) -> str | None:
-    """7, 7.0, +7 and "07" are all "7"."""
+    """7, 7.0, +7, 7E+00 and "07" are all "7"."""
     label = " ".join(str(cell).split())
+    label = f"{float(label):f}" if _EXPONENT.fullmatch(label) else label
     if whole := _WHOLE.fullmatch(label):
         return whole[1] + whole[2]
     return None if name_key(label) in MISSING_MARKS else label
@@ -32,7 +35,7 @@ def as_labels(cells: pd.Series) -> pd.Series:
     if len(distinct) > len(cells) / 2 > 10_000:  # ids and lists: too many to clean one by one
         return pd.Series(pd.Categorical.from_codes(codes, distinct.astype(str)), name=cells.name)
     spellings: dict[str, tuple[int, str]] = {}
-    labels = map(clean_label, distinct.tolist())
+    labels = map(clean_label, respelt(pa.array(list(map(str, distinct.tolist())), pa.string())).to_pylist())
     merged = [-1 if one is None else spellings.setdefault(name_key(one), (len(spellings), one))[0] for one in labels]
     categories = pd.Index([label for _, label in spellings.values()], dtype=str)
     return pd.Series(pd.Categorical.from_codes(np.array([*merged, -1])[codes], categories), name=cells.name)
@@ -49,7 +52,7 @@ def translated(cells: pd.Series, values: list[int], missing: int) -> Array:
 
 
 def words(name: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(name)]
+    return [word.casefold() for word in _WORD.findall(normalize("NFKC", name))]
 
 
 def split_lists(cells: pd.Series) -> list[pd.Series]:

@@ -1,8 +1,8 @@
 """An optional table of heroes' names."""
 
+import json
 from pathlib import Path
 
-import orjson
 import pandas as pd
 
 from ...runtime.errors import HardmodeError, name_key
@@ -25,6 +25,8 @@ def read_hero_names(path: Path) -> dict[str, str]:
         raise HardmodeError(f"{path} needs the columns id and name, and has: {', '.join(map(str, table.columns[:8]))}.")
     table = table[[ids, names]].dropna().drop_duplicates()
     named = {name_key(clean_label(one)): " ".join(str(name).split()) for one, name in table.itertuples(index=False)}
+    if not named:
+        raise HardmodeError(f"{path} has no row with both an id and a name. Fill in its columns {ids} and {names}.")
     if len(named) < len(table):
         raise HardmodeError(f"{path} gives one id two names. Keep one.")
     return named
@@ -32,11 +34,11 @@ def read_hero_names(path: Path) -> dict[str, str]:
 
 def _read_json(path: Path) -> pd.DataFrame:
     try:
-        content = orjson.loads(path.read_text("utf-8-sig"))
+        content = json.loads(path.read_bytes())
         if isinstance(content, dict):
             content = next((value for value in content.values() if isinstance(value, list)), list(content.values()))
         return pd.DataFrame(content)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise HardmodeError(f"Cannot read hero names from {path}: {error}.") from error
 
 

@@ -18,6 +18,7 @@ from .layouts import Layout, complete_layout, signs_of
 from .winners import DRAW, FIRST_SIDES, SECOND_SIDES, is_verdict, read_winners, side_words, winners_by_team_name
 
 _NO_PICK = -1
+_MOSTLY_IDS = 0.9
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,10 @@ def _used_heroes(teams: Array, labels: list[str]) -> tuple[Array, Roster]:
 
 
 def _coded(columns: list[pd.Series]) -> tuple[Array, list[str]]:
-    """(rows, columns) codes into one list of labels. An id of −1 is no pick."""
+    """(rows, columns) codes into one list of labels. An id of −1 is no pick, and nor is stray text among ids."""
     labels = {name_key(label): label for cells in reversed(columns) for label in labels_of(cells) if label != "-1"}
+    ids = {key: label for key, label in labels.items() if key.isdecimal()}
+    labels = ids if len(ids) >= _MOSTLY_IDS * len(labels) else labels
     if len(labels) > MAX_HEROES:
         raise HardmodeError(
             f"The picks hold {len(labels):,} heroes, over the limit of {MAX_HEROES:,}. Check the columns."
