@@ -8,8 +8,8 @@ from PIL import Image
 
 from hardmode.runtime.errors import HardmodeError
 from hardmode.trainer import compare
-from hardmode.trainer.comparison import plan_trials
 from hardmode.trainer.statistics import difference, interquartile_mean
+from hardmode.trainer.variants import plan_trials
 
 JOB = {"game.id": "toy_games:Masked", "steps": 2000, "ppo.batch": 256, "ppo.minibatch": 64, "evaluation.points": 2}
 

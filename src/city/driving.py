@@ -73,16 +73,21 @@ def _drive(model: Model, old: Array, new: Array, car: int, distance: int, leader
         _nagel_schreckenberg(model, old, new, car, distance, dice)
 
 
+@inlined
+def _drive_on_ring(model: Model, cells: int, old: Array, new: Array, car: int, leader: int, dice: Array) -> None:
+    distance = old[PLACE, leader] - old[PLACE, car]
+    _drive(model, old, new, car, distance + cells * (distance <= 0), leader, dice)
+    place = old[PLACE, car] + new[MOVED, car]
+    new[PLACE, car] = place - cells * (place >= cells)
+
+
 @kernel
 def ring_step(model: Model, cells: int, old: Array, new: Array, dice: Array) -> None:
     """Each car follows the next, and the last one the first."""
-    cars = old.shape[1]
-    for car in range(cars):
-        leader = car + 1 if car + 1 < cars else 0
-        distance = old[PLACE, leader] - old[PLACE, car]
-        _drive(model, old, new, car, distance + cells * (distance <= 0), leader, dice)
-        place = old[PLACE, car] + new[MOVED, car]
-        new[PLACE, car] = place - cells * (place >= cells)
+    last = old.shape[1] - 1
+    for car in range(last):  # without the wrap, the loop compiles to vector instructions
+        _drive_on_ring(model, cells, old, new, car, car + 1, dice)
+    _drive_on_ring(model, cells, old, new, last, 0, dice)
 
 
 @inlined

@@ -61,13 +61,17 @@ class Kernel:
         return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
     def covariance(self, spectrum: Spectrum) -> Array:
-        factor = self._factor(spectrum)
-        return np.asarray(self.variance * factor @ factor.T + self.common + self.nugget * np.eye(len(factor)))
+        return self._covariance(self._factor(spectrum))
+
+    def _covariance(self, factor: Array) -> Array:
+        covariance: Array = self.variance * (factor @ factor.T) + self.common
+        covariance.flat[:: len(factor) + 1] += self.nugget
+        return covariance
 
     def _loss(self, spectrum: Spectrum, scatter: Array) -> tuple[float, Array]:
         """Twice the negative log likelihood of a row, whose mean outer product is `scatter`, and its gradient."""
-        precision, log_determinant = invert(self.covariance(spectrum))
-        pull, factor = precision - precision @ scatter @ precision, self._factor(spectrum)
+        precision, log_determinant = invert(self._covariance(factor := self._factor(spectrum)))
+        pull = precision - precision @ scatter @ precision
         pulled = pull @ factor * factor
         by_gain = self.variance * (pulled.sum(axis=0) - pulled.sum(axis=1) @ factor**2)
         direct = [self.variance * pulled.sum(), self.common * pull.sum(), self.nugget * np.trace(pull)]
@@ -87,7 +91,7 @@ class Kernel:
             return sum(losses) / nodes, np.sum(gradients, axis=0) / nodes
 
         start = np.log(astuple(self)[1:] / units)
-        options = {"maxiter": iterations, "ftol": 1e-8}
+        options = {"maxiter": iterations, "ftol": 1e-6}
         found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=_LOG_BOUNDS, options=options)
         return kernel(found.x) if found.fun < loss(start)[0] else self
 

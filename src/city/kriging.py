@@ -87,12 +87,13 @@ def _fit(
     order = np.argsort([-len(own) for own in sensors], kind="stable")
     enough = np.searchsorted(np.cumsum([len(sensors[at]) for at in order]), _LEAST_FITTED_SENSORS) + 1
     chosen = [(patches[at], sensors[at]) for at in order[: np.clip(enough, _FITTED_PATCHES, _MOST_FITTED_PATCHES)]]
-    trials = []
+    trials, starts = [], {kind: Kernel(kind) for kind in kinds}
     for power in _POWERS if len(np.unique(adjacency.data)) > 1 else _POWERS[:1]:
         data = [(_spectrum(adjacency, nodes, power).at(own), values[:, nodes[own]]) for nodes, own in chosen]
         few = [(spectrum, _some_rows(readings, _TRIAL_ROWS)) for spectrum, readings in data]
         for kind in kinds:
-            (fit := Fit(Kernel(kind))).improve(few, _TRIAL_ITERATIONS)
+            (fit := Fit(starts[kind])).improve(few, _TRIAL_ITERATIONS)
+            starts[kind] = fit.kernel  # the next power's is near
             trials.append((fit.validation_error(few), power, fit, data))
     _, power, fit, data = min(trials, key=lambda trial: trial[0])
     validation = {f"{one.kernel.kind}, power {power}": error for error, power, one, _ in trials}

@@ -1,23 +1,49 @@
 """Tables of weights, readings and places, matched node by node."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError, name_key, suggest
-from ..runtime.tables import is_unnamed, read_table
+from ..runtime.tables import as_numbers, is_unnamed, read_table
+from ..samplers.adjacency import as_adjacency
+
+if TYPE_CHECKING:
+    from .maps import Map
 
 _TIMES = ("time", "timestamp", "date", "datetime", "seconds", "index")
 
 
+class SensorGraph(NamedTuple):
+    adjacency: Any
+    names: list[str] | None
+    shapes: Array | None = None  # where it comes from a map
+    crs: Any = None
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        weights, names = read_adjacency(file)
+        return cls(as_adjacency(weights), names)
+
+    @classmethod
+    def of_map(cls, city: "Map", readings: Path) -> Self:
+        """The streets if the readings name any, and else the zones."""
+        if any(name_key(name).startswith("street") for name in read_table(readings, typed=False).columns):
+            kind, adjacency, shapes = "street", city.streets.adjacency(), city.streets.lines
+        else:
+            kind, adjacency, shapes = "zone", city.adjacency, city.zones
+        return cls(as_adjacency(adjacency), [f"{kind}_{index}" for index in range(len(shapes))], shapes, city.crs)
+
+
 def _numbers(table: pd.DataFrame, file: Path) -> Array:
-    numbers = table.apply(pd.to_numeric, errors="coerce")
-    for row, column in np.argwhere((numbers.isna() & table.notna()).to_numpy())[:1]:
+    numbers = as_numbers(table)
+    for row, column in np.argwhere(np.isnan(numbers) & table.notna().to_numpy())[:1]:
         cell, name = table.iat[row, column], table.columns[column]
         raise HardmodeError(f"{file}: row {row + 1} has {cell!r} in column '{name}'. Give a number, or leave it empty.")
-    return np.asarray(numbers.to_numpy(float, na_value=np.nan))
+    return numbers
 
 
 def _name(cell: object) -> str:
@@ -28,9 +54,16 @@ def _with_first_row_as_names(table: pd.DataFrame) -> pd.DataFrame:
     return table[1:].set_axis(list(map(_name, table.iloc[0].tolist())), axis=1).reset_index(drop=True)
 
 
+def _without_trailing_separator(table: pd.DataFrame, width: int) -> pd.DataFrame:
+    """Without a header, only the graph's size tells it from a last node that has no values."""
+    is_spare = is_unnamed(table) and table.shape[1] > width and table.iloc[:, -1].isna().all()
+    return table.iloc[:, :-1] if is_spare else table
+
+
 def read_adjacency(file: Path) -> tuple[Array, list[str] | None]:
     """A square table, with or without a row and a column of names."""
-    table = read_table(file).dropna(how="all")
+    table = read_table(file)
+    table = _without_trailing_separator(table, len(table))
     if is_unnamed(table) and (len(table) == table.shape[1] + 1 or pd.isna(table.iat[0, 0])):
         table = _with_first_row_as_names(table)
     if table.shape[1] == len(table) + 1 and not is_unnamed(table):
@@ -45,7 +78,7 @@ def read_adjacency(file: Path) -> tuple[Array, list[str] | None]:
 
 def _starts_with_ids(table: pd.DataFrame) -> bool:
     """Sensors' ids are often numbers. Unlike readings they are whole, all different, and unlike what follows."""
-    numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+    numbers = as_numbers(table)
     first, rest = numbers[0][np.isfinite(numbers[0])], numbers[1:][np.isfinite(numbers[1:])]
     if not len(rest) or not len(first) or (first % 1 != 0).any() or len(set(first)) < len(first):
         return False
@@ -54,14 +87,18 @@ def _starts_with_ids(table: pd.DataFrame) -> bool:
     raise HardmodeError("The readings' first row could be sensors' ids, or readings. Give --header or --no-header.")
 
 
+def _are_dates(cells: pd.Series) -> bool:
+    return bool(cells.dtype.kind == "M" or (pd.to_numeric(cells, errors="coerce").isna().all() and cells.notna().all()))
+
+
 def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool | None) -> pd.DataFrame:
     """A column for each node, in the graph's order. Where both sides name their nodes, any of them may be absent."""
-    table = read_table(file).dropna(how="all")
+    table = read_table(file)
+    table = _without_trailing_separator(table, nodes + _are_dates(table.iloc[:, 0]))
     if is_unnamed(table) and (_starts_with_ids(table) if header is None else header):
         table = _with_first_row_as_names(table)
     first, is_named = next((one for one in table if name_key(one) in _TIMES), table.columns[0]), not is_unnamed(table)
-    has_dates = pd.to_numeric(table[first], errors="coerce").isna().all() and table[first].notna().all()
-    if name_key(first) in _TIMES or first == "nan" or has_dates:
+    if name_key(first) in _TIMES or first == "nan" or _are_dates(table[first]):
         table = table.set_index(first).rename_axis(first if is_named and first != "nan" else "time")
     readings = pd.DataFrame(_numbers(table, file), table.index, table.columns)
     if names is None or not is_named:
@@ -78,10 +115,16 @@ def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool 
     return readings.reindex(columns=names)
 
 
-def read_places(file: Path, nodes: int) -> Array:
-    """Longitude and latitude, one row for each node."""
-    table = read_table(file).rename(columns=name_key)
+def read_places(file: Path, nodes: list[str]) -> Array:
+    """Longitude and latitude for each node: by name if a column has the nodes' names, and else in order."""
+    table, keys = read_table(file).rename(columns=name_key), list(map(name_key, nodes))
+    for _, cells in table.items():
+        if (labels := pd.Index([name_key(_name(cell)) for cell in cells])).is_unique and set(keys) <= set(labels):
+            table = table.iloc[labels.get_indexer(keys)]
+            break
     pairs = [pair for pair in (["longitude", "latitude"], ["lon", "lat"], ["x", "y"]) if set(pair) <= set(table)]
-    if not pairs or len(table) != nodes:
-        raise HardmodeError(f"{file} needs the columns longitude and latitude, and a row for each of {nodes} nodes.")
+    if not pairs or len(table) != len(nodes):
+        raise HardmodeError(
+            f"{file} needs the columns longitude and latitude, and a row for each of {len(nodes)} nodes."
+        )
     return _numbers(table[pairs[0]], file)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,7 +22,9 @@ _HYBRID = Model(
 )
 
 
-def traffic_model(name: str = "nasch", vmax: int | None = None, slowing: float | None = None) -> Model:
+def traffic_model(
+    name: str = "nasch", vmax: int | None = None, slowing: float | None = None, on_map: bool = False
+) -> Model:
     if name == "hybrid" and vmax is None and slowing is None:
         return _HYBRID
     if name != "nasch":
@@ -31,9 +33,8 @@ def traffic_model(name: str = "nasch", vmax: int | None = None, slowing: float |
         )
     if slowing is not None and not 0 <= slowing <= 1:
         raise HardmodeError(f"slowing is a chance, from 0 to 1, not {slowing}.")
-    return Model(
-        7.5, 1.0, require_whole("vmax", 5 if vmax is None else vmax, 1, 100), 0.3 if slowing is None else float(slowing)
-    )
+    vmax = require_whole("vmax", (2 if on_map else 5) if vmax is None else vmax, 1, 100)
+    return Model(7.5, 1.0, vmax, 0.3 if slowing is None else float(slowing))
 
 
 def _drive(
@@ -61,6 +62,13 @@ def ring_flow(cells: int, cars: int, steps: int, model: Model, seed: int = 0) ->
     """Cars that pass a point in a step, over the second half of a run."""
     run = enumerate(drive_ring(cells, cars, steps, model, seed))
     return sum(int(labels[MOVED].sum()) for step, labels in run if step >= steps // 2) / cells / (steps - steps // 2)
+
+
+def ring_figures(cells: int, cars: int, seconds: int, model: Model, seed: int) -> dict[str, Any]:
+    """`ring_flow` in a traffic engineer's units."""
+    flow = 3600 * ring_flow(cells, cars, round(seconds / model.step_seconds), model, seed) / model.step_seconds
+    density = 1000 * cars / (cells * model.cell_metres)
+    return {"cars": cars, "cars_per_km": density, "cars_per_hour": flow, "mean_speed": flow / density}
 
 
 @dataclass(frozen=True)
@@ -92,26 +100,27 @@ class Roads:
         junctions = np.full(self.counts.sum(), NOBODY)
         junctions[firsts] = streets.start
         self.street_of = np.repeat(np.arange(len(self.counts)) // 2, self.counts)
-        self._arrays = cells, onward, junctions, routes.loads[self.street_of]
-        self.cells, self._model = cells, model
+        # What a car reads together lies together: on a large map, a step is mostly waiting for memory.
+        self.cells, self._onward = np.column_stack([cells, onward]).astype(np.int32).T
+        self._by_cell = np.column_stack([junctions, routes.loads[self.street_of], np.full(len(junctions), NOBODY)])
+        self._model = model
 
     def drive(self, cars: int, steps: int, seed: int) -> Iterator[Array]:
         """Yield labels as `drive_ring` does. `cells` turns a place into a cell."""
         rng = np.random.default_rng(seed)
         places = rng.permutation(np.flatnonzero(self.cells % self._model.spacing == 0))
         places = places[np.sort(np.unique(self.cells[places], return_index=True)[1])]
-        places = places[: require_whole("cars, on these routes,", cars, 1, len(places))]
-        scratch = (np.full(size, NOBODY) for size in (len(self.street_of), len(self.counts), (cars, 2), (cars, 3)))
-        return _drive(
-            self._model, partial(network_step, self._model, Network(*self._arrays, *scratch)), places, steps, rng
-        )
+        places = np.sort(places[: require_whole("cars, on these routes,", cars, 1, len(places))])
+        scratch = (np.full(size, NOBODY, np.int32) for size in (len(self.counts), (cars, 2), (cars, 3)))
+        network = Network(self.cells, self._onward, *self._by_cell.astype(np.int32).T, *scratch)
+        return _drive(self._model, partial(network_step, self._model, network), places, steps, rng)
 
 
 def drive_routes(
     routes: "Routes", cars: int, seconds: int = 3600, window: int = 60, model: Model | None = None, seed: int = 0
 ) -> Traffic:
     """Cars start at random on the routes, and each keeps to its own. Speeds are means over `window` seconds."""
-    model, streets = model or traffic_model(vmax=2), len(routes.streets.lines)
+    model, streets = model or traffic_model(on_map=True), len(routes.streets.lines)
     window = require_whole("window", window, 1, require_whole("seconds", seconds, 1, MAX_STEPS))
     windows = require_whole("seconds / window", seconds // window, 1, MAX_SPEEDS // streets)
     roads, per_second = Roads(routes, model), round(1 / model.step_seconds)

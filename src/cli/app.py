@@ -59,6 +59,7 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # imports and batches make many objects and next to no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
@@ -66,6 +67,9 @@ def main() -> None:
     except HardmodeError as error:
         cause = getattr(error, "cause", error)  # Ray wraps what an actor raised in that actor's traceback
         print("Error:", cause, *getattr(error, "__notes__", ()), file=sys.stderr)
+        sys.exit(2)
+    except MemoryError as error:
+        print(f"Error: this job needs more memory than is free. {error}", file=sys.stderr)
         sys.exit(2)
     finally:
         gc.freeze()  # else Python spends seconds at its exit on the objects of torch, Ray and MLflow

@@ -21,12 +21,10 @@ app = typer.Typer(no_args_is_help=True, help="Follow and stop submitted jobs.", 
 
 Job = Annotated[str, typer.Argument(help="A job's id.")]
 
-_JOB_CONFIG = "hardmode-job.yaml"
-
 
 def _dashboard(address: str | None) -> "Dashboard":
-    from ..runtime.cluster import use_own_cluster
     from ..runtime.jobs import Dashboard
+    from ..runtime.nodes import use_own_cluster
 
     use_own_cluster(address)
     return Dashboard(address)
@@ -46,13 +44,18 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Run `train`, or with --vary `compare`, on a cluster, with the code and data that the config names."""
+    from ..trainer.shipping import pack_job, pack_resumption
+
     config, given = split_job(config, overrides, resume, seed)
     if resume and vary:
         raise HardmodeError("--resume takes no --vary. Submit a comparison again, and it reuses its finished runs.")
     dashboard = _dashboard(address)
     dashboard.require_same_ray(exactly=False)
     with tempfile.TemporaryDirectory() as folder:
-        arguments = _prepare(Path(folder), dashboard, config, given, vary or [], seeds, resume, trust_code)
+        if config is None:
+            arguments = pack_resumption(Path(folder), str(resume), given, trust_code)
+        else:
+            arguments = pack_job(Path(folder), dashboard, config, given, vary or [], seeds)
         variables = {"MLFLOW_TRACKING_URI": tracking_uri} if tracking_uri else {}
         title = " ".join([config or f"--resume {resume}", *given, *(f"--vary {one}" for one in vary or [])])
         job = dashboard.submit([*arguments, *["--json"] * as_json], Path(folder), variables, title)
@@ -60,49 +63,6 @@ def submit(
     result = _follow(dashboard, job, detach, as_json)
     if as_json:
         print_json(result)
-
-
-def _prepare(
-    folder: Path,
-    dashboard: "Dashboard",
-    config: str | None,
-    given: list[str],
-    vary: list[str],
-    seeds: int,
-    resume: str | None,
-    trust_code: bool,
-) -> list[str]:
-    """Fill the job's folder, and return the arguments of its command."""
-    import yaml
-
-    from ..trainer.comparison import variant_configs
-    from ..trainer.config_loading import given_settings, load_config
-    from ..trainer.resuming import find_stored_run
-    from ..trainer.run import check_capacity
-    from ..trainer.shipping import pack, with_new_names
-
-    if config is None:
-        stored = find_stored_run(str(resume), given, trust_code)
-        renamed, settings = pack([stored.config], folder), given_settings(stored.config, ())
-        moved = {
-            key: new
-            for key, value in settings.items()
-            if (new := with_new_names(value, renamed)) != with_new_names(value, {})
-        }
-        changes = [f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in moved.items()]
-        return ["train", *given, *changes, f"--resume={stored.run_id or resume}", *["--trust-code"] * trust_code]
-    configs = list(variant_configs(config, given, vary).values()) if vary else [load_config(config, given)]
-    if (capacity := dashboard.fixed_capacity()) is not None:
-        for one in configs:
-            check_capacity(one, dashboard.url, capacity)
-    renamed = pack(configs, folder)
-    (folder / _JOB_CONFIG).write_text(yaml.safe_dump(with_new_names(given_settings(config, given), renamed)))
-    varied = [re.sub(r"(?<=[=,])[^,]+", lambda value: renamed.get(value[0], value[0]), one) for one in vary]
-    return (
-        ["compare", _JOB_CONFIG, *(f"--vary={one}" for one in varied), f"--seeds={seeds}"]
-        if vary
-        else ["train", _JOB_CONFIG]
-    )
 
 
 def _follow(dashboard: "Dashboard", job: str, detach: bool, as_json: bool) -> dict[str, Any]:

@@ -117,7 +117,7 @@ def _best_booster(
     cells: Array, labels: Array, training: Array, validation: Array, settings: dict[str, Any]
 ) -> tuple[xgboost.Booster, dict[str, Any]]:
     matrix = xgboost.QuantileDMatrix(cells[training], labels[training])
-    watched = [(xgboost.QuantileDMatrix(cells[validation], labels[validation], ref=matrix), "validation")]
+    watched = [(xgboost.DMatrix(cells[validation], labels[validation]), "validation")]
     candidates = [settings | {"max_depth": depth, "eta": 0.1} for depth in _DEPTHS]
     boosters = [
         xgboost.train(one, matrix, _MAX_ROUNDS, evals=watched, early_stopping_rounds=_PATIENCE, verbose_eval=False)

@@ -2,6 +2,7 @@
 
 import platform
 import re
+import secrets
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -22,9 +23,14 @@ if TYPE_CHECKING:
 _PACKAGES = ("ray", "torch", "gymnasium", "mlflow", "numba", "numpy", "shap")
 _FLUSH_SECONDS = 5
 _PATIENCE_AFTER_INTERRUPT = 30
-_LONGEST_PARAM = 6000
+_LONGEST_KEY, _LONGEST_PARAM = 250, 6000
+_WRITER_TAG = "hardmode.writer"
 _UNSAFE_IN_KEYS = re.compile(r"[^\w. -]")
 _TRAINING_KIND = {"mlflow.experimentKind": "custom_model_development"}  # else the UI opens on LLM traces
+
+
+class TakenOver(HardmodeError):
+    pass
 
 
 class Run:
@@ -32,6 +38,8 @@ class Run:
 
     def __init__(self, client: "MlflowClient", run_id: str, experiment_id: str) -> None:
         self.client, self.id, self.experiment_id = client, run_id, experiment_id
+        self._writer = secrets.token_hex(8)
+        client.set_tag(run_id, _WRITER_TAG, self._writer)
         self.courier = Courier()
         self.patience = 60.0  # seconds to wait, at the end, for a store that is down
         self.rescue: Callable[[], str] = lambda: ""  # saves what it can if the store stays down, and says where
@@ -47,22 +55,35 @@ class Run:
         with open_store() as client:
             from mlflow.entities import Param
 
-            if client.get_experiment_by_name(experiment) is None:
-                _unless_it_exists(partial(client.create_experiment, experiment, tags=_TRAINING_KIND))
-            experiment_id = str(client.get_experiment_by_name(experiment).experiment_id)  # type: ignore[union-attr]
+            experiment_id = _active_experiment(client, experiment)
             versions = {package: version(package) for package in _PACKAGES}
             versions |= {"hardmode": __version__, "python": platform.python_version()}
             tags = {f"version.{package}": number for package, number in versions.items()} | dict(tags or {})
             run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
-            values = {_UNSAFE_IN_KEYS.sub("_", key): str(value) for key, value in flatten(settings).items()}
+            values = {_UNSAFE_IN_KEYS.sub("_", key)[:_LONGEST_KEY]: str(one) for key, one in flatten(settings).items()}
             client.log_batch(run_id, params=[Param(key, value[:_LONGEST_PARAM]) for key, value in values.items()])
-        return cls(client, run_id, experiment_id)
+            return cls(client, run_id, experiment_id)
 
     @classmethod
     def reopen(cls, run_id: str) -> "Run":
         with open_store(existing=True) as client:
+            if (stored := client.get_run(run_id).info).lifecycle_stage != "active":
+                raise HardmodeError(f"Run {run_id} was deleted. Restore it in the MLflow UI, under State: Deleted.")
+            run = cls(client, run_id, stored.experiment_id)
             client.update_run(run_id, status="RUNNING")
-            return cls(client, run_id, client.get_run(run_id).info.experiment_id)
+            return run
+
+    def require_own(self) -> None:
+        """No store can tell a dead job from a live one, so the job that opened the run last has it."""
+        if self.client.get_run(self.id).data.tags[_WRITER_TAG] != self._writer:
+            raise TakenOver(f"Another job has resumed run {self.id}, so this one stops.")
+
+    def _send_if_own(self, write: Callable[[], object]) -> None:
+        def checked() -> None:
+            self.require_own()
+            write()
+
+        self.courier.send(checked)
 
     def skip_stored_steps(self, before: int) -> None:
         """A resumed run plays again what followed its checkpoint. Keep those points from appearing twice.
@@ -91,14 +112,14 @@ class Run:
 
     def flush(self) -> None:
         if self._metrics:
-            self.courier.send(partial(self.client.log_batch, self.id, metrics=self._metrics))
+            self._send_if_own(partial(self.client.log_batch, self.id, metrics=self._metrics))
         self._metrics, self._flushed_at = [], time.monotonic()
 
     def set_tag(self, key: str, value: object) -> None:
         self.courier.send(partial(self.client.set_tag, self.id, key, value))
 
     def log_files(self, path: str, files: Mapping[str, bytes]) -> None:
-        self.courier.send(partial(self.upload, path, files))
+        self._send_if_own(partial(self.upload, path, files))
 
     def upload(self, path: str, files: Mapping[str, bytes]) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -115,11 +136,13 @@ class Run:
             if all(one.source != source for one in self.client.search_model_versions(f"run_id = '{self.id}'")):
                 self.client.create_model_version(name, source, self.id, await_creation_for=0)
 
-        self.courier.send(add_version)
+        self._send_if_own(add_version)
 
     def _raise_refusal(self) -> None:
         try:
             self.courier.raise_refusal()
+        except TakenOver:
+            raise
         except Exception as error:
             raise HardmodeError(f"The tracking store refused a write to run {self.id}: {error}") from error
 
@@ -128,17 +151,15 @@ class Run:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _traceback: object) -> None:
         status = "FINISHED" if kind is None else "FAILED" if issubclass(kind, Exception) else "KILLED"
-        patience, is_stored = (
-            min(self.patience, _PATIENCE_AFTER_INTERRUPT) if status == "KILLED" else self.patience,
-            False,
-        )
+        patience = min(self.patience, _PATIENCE_AFTER_INTERRUPT) if status == "KILLED" else self.patience
+        is_stored = False
         self.flush()
         try:
             if self.courier.wait(patience):
                 self._raise_refusal()
                 is_stored = True
         finally:
-            self.courier.send(partial(self.client.set_terminated, self.id, status if is_stored else "FAILED"))
+            self._send_if_own(partial(self.client.set_terminated, self.id, status if is_stored else "FAILED"))
             rescued = "" if is_stored else self.rescue()
             if self.courier.trouble is None:
                 self.courier.wait(patience)
@@ -148,6 +169,17 @@ class Run:
             if error is None:
                 raise HardmodeError(message)
             error.add_note(message)
+
+
+def _active_experiment(client: Any, name: str) -> str:
+    """A deleted experiment keeps its name, and takes no runs. It stays deleted, under another."""
+    if (found := client.get_experiment_by_name(name)) is not None and found.lifecycle_stage != "active":
+        client.restore_experiment(found.experiment_id)
+        client.rename_experiment(found.experiment_id, f"{name} (deleted {found.experiment_id})")
+        client.delete_experiment(found.experiment_id)
+    if found is None or found.lifecycle_stage != "active":
+        _unless_it_exists(partial(client.create_experiment, name, tags=_TRAINING_KIND))
+    return str(client.get_experiment_by_name(name).experiment_id)
 
 
 def _unless_it_exists(create: Callable[[], object]) -> None:

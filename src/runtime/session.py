@@ -22,6 +22,8 @@ _WAIT_SECONDS = 600
 _OBJECT_STORE_BYTES = 1 << 30  # Ray's default is 30% of memory; only batches in flight live there
 _SYSTEM_CONFIG = {
     "max_direct_call_object_size": 1 << 20,  # a batch of cases is cheaper in a reply than in shared memory
+    "enable_worker_prestart": False,  # they would lack our variables, so no task could use them
+    "prestart_worker_first_driver": False,
     # Without a dashboard or other nodes, nothing needs these reports so often.
     "enable_metrics_collection": False,
     "event_stats": False,

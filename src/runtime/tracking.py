@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -27,7 +28,11 @@ _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_BACKO
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE_PREFIX}{Path('mlflow.db').resolve()}"
+    if given := os.environ.get("MLFLOW_TRACKING_URI"):
+        return given
+    if escape := re.search(r"\?|%[\dA-Fa-f]{2}", folder := str(Path.cwd())):  # the runs would go to another folder
+        raise HardmodeError(f"MLflow misreads the '{escape[0]}' in {folder}. Rename it, or set MLFLOW_TRACKING_URI.")
+    return f"{SQLITE_PREFIX}{Path('mlflow.db').resolve()}"
 
 
 def require_reachable_store() -> None:
@@ -73,7 +78,7 @@ def open_store(existing: bool = False) -> Iterator["MlflowClient"]:
             raise HardmodeError(
                 "The MLflow server refuses this MLFLOW_TRACKING_TOKEN. Set it to the server's."
             ) from error
-        raise HardmodeError(f"MLflow: {error} (set MLFLOW_TRACKING_URI to use another store).") from error
+        raise HardmodeError(f"The MLflow store refuses: {error}") from error
 
 
 def find_run(client: "MlflowClient", reference: str) -> str:

@@ -1,4 +1,7 @@
-"""MLflow's server behind one token: `mlflow server --app-name hardmode`, with MLFLOW_TRACKING_TOKEN set."""
+"""MLflow's server without its assistant, which runs shell commands for any caller that looks local.
+
+`mlflow server --app-name hardmode` also asks for MLFLOW_TRACKING_TOKEN; `hardmode-local`, for loopback, does not.
+"""
 
 import os
 
@@ -9,19 +12,26 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from .access import TRACKING_TOKEN, digest, require_token, shows_token
 
 
-def create_app() -> ASGIApp:
-    from mlflow.server.fastapi_app import create_fastapi_app
+def create_local_app() -> ASGIApp:
+    from mlflow.server.fastapi_app import app
 
-    app, token_digest = create_fastapi_app(), digest(require_token(os.environ.get(TRACKING_TOKEN), TRACKING_TOKEN))
+    async def without_assistant(scope: Scope, receive: Receive, send: Send) -> None:
+        is_assistant = "/mlflow/assistant" in scope.get("path", "")
+        await (PlainTextResponse("The assistant is off.", 403) if is_assistant else app)(scope, receive, send)
+
+    return without_assistant
+
+
+def create_app() -> ASGIApp:
+    app, token_digest = create_local_app(), digest(require_token(os.environ.get(TRACKING_TOKEN), TRACKING_TOKEN))
+    challenge = {"WWW-Authenticate": 'Basic realm="MLflow"'}
+    refusal = PlainTextResponse(f"Give {TRACKING_TOKEN} as a bearer token or a password.", 401, challenge)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        answer: ASGIApp = app
-        if scope["type"] != "lifespan" and scope["path"] != "/health":
-            if not shows_token(Headers(scope=scope).get("authorization", ""), token_digest, or_password=True):
-                challenge = {"WWW-Authenticate": 'Basic realm="MLflow"'}
-                answer = PlainTextResponse(f"Give {TRACKING_TOKEN} as a bearer token or a password.", 401, challenge)
-            elif "/mlflow/assistant" in scope["path"]:  # it runs shell commands for any caller that looks local
-                answer = PlainTextResponse("The assistant is off.", 403)
-        await answer(scope, receive, send)
+        is_open = scope["type"] == "lifespan" or scope["path"] == "/health"
+        is_let_in = is_open or shows_token(
+            Headers(scope=scope).get("authorization", ""), token_digest, or_password=True
+        )
+        await (app if is_let_in else refusal)(scope, receive, send)
 
     return guarded

@@ -45,7 +45,7 @@ def running_ui(store: str, port: int) -> Iterator[tuple[str, "subprocess.Popen[b
     command, settings = server_command(store, _HOST, port)
     environment = {**settings, **os.environ, "MLFLOW_BACKEND_STORE_URI": store}
     with tempfile.TemporaryFile() as log:
-        server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        server = subprocess.Popen([*command, "--app-name=hardmode-local"], env=environment, stdout=log, stderr=log)
         try:
             if not wait_until(lambda: is_listening(_HOST, port), server):
                 log.seek(0)

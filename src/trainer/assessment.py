@@ -44,7 +44,7 @@ def evaluate(
         sheet, lines = (file and stack.enter_context(staged(Path(file))) for file in (gallery, failures))
         checkpoint = read_checkpoint(run)
         config = stored_config(checkpoint, overrides, trust_code)
-        evaluator = stack.enter_context(closing(Evaluator(config)))
+        evaluator = stack.enter_context(closing(Evaluator(config, needs_hard_cases=True)))
         if search and evaluator.space is None:
             raise HardmodeError(f"--search needs cases, and '{config.game.id}' has no sampler. Set cases.sampler.")
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from .actions import DiscreteActions
-from .config import TrainConfig
+from .config import EvaluationConfig, TrainConfig
 from .config_loading import ConfigSource, Overrides, load_config
 from .evaluation import Evaluator, Outcomes
 from .games.batch import GameBatch
 from .games.plain import open_games
+from .preflight import try_parts
 from .teacher import open_teacher
-from .trial import try_parts
 
 _EPISODES = 20
 _TRACED_STEPS = 50
@@ -32,7 +32,8 @@ def check(config: ConfigSource, overrides: Overrides = (), *, seed: int = 0) -> 
     """What would stop a run is raised; what would only spoil it is returned as a warning."""
     settings = load_config(config, overrides)
     try_parts(settings)
-    with closing(Evaluator(settings)) as evaluator:
+    small_sets = settings.model_copy(update={"evaluation": EvaluationConfig(max_steps=settings.evaluation.max_steps)})
+    with closing(Evaluator(small_sets)) as evaluator:
         games, cases = evaluator.games, evaluator.test_cases[:_EPISODES]
         rng, lengths, started = np.random.default_rng(seed), [], time.perf_counter()
 

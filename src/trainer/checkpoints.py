@@ -31,6 +31,7 @@ def store_checkpoint(run: Run, steps: int, files: Mapping[str, bytes], keep: int
     def write() -> None:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+        run.require_own()  # two jobs would delete each other's checkpoints
         store = get_artifact_repository(run.client.get_run(run.id).info.artifact_uri, run.client.tracking_uri)
         stored = sorted(entry.path for entry in store.list_artifacts(CHECKPOINTS))
         if path in stored and _is_whole(store, path):
@@ -97,7 +98,7 @@ def _last_whole(client: Any, run_id: str, scratch: str) -> tuple[Path, dict[str,
             warnings.warn(f"{', '.join(damaged)} of run {run_id} is damaged or unfinished. Using {path}.", stacklevel=1)
         return folder, state
     faults = f" These are damaged: {', '.join(damaged)}." if damaged else ""
-    lack = NoCheckpoint(f"Run {run_id} has no whole checkpoint.{faults}")
+    lack = NoCheckpoint(f"Run {run_id} has no whole checkpoint in {client.get_run(run_id).info.artifact_uri}.{faults}")
     lack.run_id = run_id
     raise lack
 

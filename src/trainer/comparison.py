@@ -1,101 +1,24 @@
 """Variants × seeds as Ray tasks, under one parent run."""
 
-import hashlib
-import itertools
-import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from math import prod
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
-import yaml
-
-from .. import __version__
-from ..runtime.errors import HardmodeError, require_whole
 from ..runtime.files import staged
 from ..runtime.runs import Run
 from ..runtime.session import capacity, ray_session
 from ..runtime.tracking import flatten, open_store, tracking_uri
 from .config import TrainConfig
-from .config_loading import ConfigSource, Overrides, load_config, read_overrides
-from .project_files import code_files, files_in, named_paths
+from .config_loading import ConfigSource, Overrides
 from .run import OnStart, check_capacity, resume, train
-from .trial import try_parts
 from .trust import named_code
+from .variants import Trial, Vary, digest, plan_trials, read_choices
 from .verdicts import Curves, curves_figure, read_curves, summarise
 
-MAX_TRIALS = 1000
 _TRIAL_TAG, _COMPARISON_TAG = "hardmode.trial", "hardmode.comparison"
-
-Vary = Sequence[str] | Mapping[str, Sequence[Any]]
-
-
-@dataclass(frozen=True)
-class Trial:
-    variant: str
-    config: TrainConfig
-    key: str  # equal for trials that would train alike
-
-
-def _choices(vary: Vary) -> dict[str, dict[str, Any]]:
-    """For each key, its values by the text that names them."""
-    if isinstance(vary, Mapping):
-        return {key: {str(value): value for value in values} for key, values in vary.items()}
-    choices = {}
-    for text in vary:
-        key, _, values = text.partition("=")
-        try:  # YAML knows which commas belong to a list
-            listing: Any = yaml.compose(source := f"[{values}]")
-            labels = [source[one.start_mark.index : one.end_mark.index] for one in listing.value]
-        except yaml.YAMLError:
-            labels = []
-        if len(set(labels)) != len(labels) or len(labels) < 2 or key in choices:
-            raise HardmodeError(f"Cannot read --vary {text}. Give a key once, with different values: KEY=A,B.")
-        choices[key] = {label: read_overrides([f"{key}={label}"])[key] for label in labels}
-    return choices
-
-
-def _digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _file_digests(config: TrainConfig) -> list[str]:
-    digests = []
-    for file in [*sorted(code_files(config)), *(file for path in named_paths(config) for file in files_in(Path(path)))]:
-        with file.open("rb") as content:
-            digests.append(hashlib.file_digest(content, "sha256").hexdigest())
-    return digests
-
-
-def variant_configs(source: ConfigSource, overrides: Overrides, vary: Vary) -> dict[str, TrainConfig]:
-    choices, given = _choices(vary), {"registry": False} | read_overrides(overrides)
-    if not choices or "seed" in choices:
-        raise HardmodeError("Name a setting to vary, other than the seed: --vary KEY=A,B. --seeds counts the seeds.")
-    require_whole("The number of variants", prod(map(len, choices.values())), 1, MAX_TRIALS)
-    return {
-        ",".join(labels): load_config(
-            source, given | {key: choices[key][one] for key, one in zip(choices, labels, strict=True)}
-        )
-        for labels in itertools.product(*choices.values())
-    }
-
-
-def plan_trials(source: ConfigSource, overrides: Overrides, vary: Vary, seeds: int) -> list[Trial]:
-    variants = variant_configs(source, overrides, vary)
-    require_whole("seeds", seeds, 1, MAX_TRIALS // len(variants))
-    trials: list[Trial] = []
-    for variant, base in variants.items():
-        try_parts(base)
-        files = _file_digests(base)
-        experiment = trials[0].config.experiment if trials else base.experiment_name
-        for seed in range(base.seed, base.seed + seeds):
-            config = base.model_copy(update={"seed": seed, "name": f"{variant}-seed{seed}", "experiment": experiment})
-            key = _digest(config.model_dump(mode="json", exclude={"name", "registry"}), files, __version__)
-            trials.append(Trial(variant, config, key))
-    return trials
 
 
 def _run_trial(trial: Trial, parent: str, store: str) -> str:
@@ -148,10 +71,10 @@ def compare(
     trials = plan_trials(config, overrides, vary, seeds)
     for trial in trials:
         check_capacity(trial.config, address)
-    first, keys = trials[0].config, list(_choices(vary))
+    first, keys = trials[0].config, list(read_choices(vary))
     with ExitStack() as stack:
         draft = plot and stack.enter_context(staged(Path(plot)))
-        parent = stack.enter_context(_parent_run(first, keys, _digest(trials[0].key, keys)))
+        parent = stack.enter_context(_parent_run(first, keys, digest(trials[0].key, keys)))
         client = parent.client
         if on_start is not None:
             on_start(parent)
@@ -176,7 +99,7 @@ def compare(
         figure = curves_figure(curves, ", ".join(keys))
         client.log_figure(parent.id, figure, "curves.png")
         client.log_dict(parent.id, result, "comparison.json")
-        client.set_tag(parent.id, "mlflow.note.content", "\n\n".join(result["verdicts"]))
+        client.set_tag(parent.id, "mlflow.note.content", indent("\n".join(result["verdicts"]), " " * 4))  # not Markdown
         if draft:
             figure.savefig(draft, format="png")
     return {"run_id": parent.id, "experiment_id": parent.experiment_id, "reused": len(runs) - len(waiting)} | result

@@ -171,7 +171,9 @@ class TrainConfig(Settings):
         default="auto", description="`auto` is bf16 where the CPU has it and minibatches reach 512."
     )
     threads: Whole = Field(default=1, ge=1, le=256, description="Torch threads in the driver.")
-    experiment: str | None = Field(default=None, min_length=1, description="MLflow experiment; by default the game.")
+    experiment: str | None = Field(
+        default=None, min_length=1, max_length=250, description="MLflow experiment; by default the game."
+    )
     name: str | None = Field(default=None, min_length=1, description="MLflow run name.")
     registry: bool = Field(default=True, description="Register the policy, under the experiment's name.")
     files: tuple[str, ...] = Field(default=(), description="Further files or folders that your game reads.")

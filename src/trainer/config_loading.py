@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import IO, Any, Self, TypeVar
 
 import gymnasium
 import yaml
 from pydantic import ValidationError
+from yaml import CollectionNode
 
 from ..runtime.errors import HardmodeError, suggest
+from ..runtime.files import require_size
+from ..runtime.imports import shown
 from ..runtime.tracking import flatten
 from .config import Settings, TrainConfig
 
@@ -20,6 +23,7 @@ Overrides = Iterable[str] | Mapping[str, Any]
 BUNDLED = {
     file.name.removesuffix(".yaml"): file for file in files("hardmode.configs").iterdir() if file.name.endswith(".yaml")
 }
+MAX_CONFIG_BYTES, MAX_VALUES, MAX_NESTING = 16 << 20, 1_100_000, 32
 _STOCK_DEFAULTS = {
     "warm_start.enabled": False,
     "curriculum.kind": "uniform",
@@ -38,7 +42,19 @@ _FREE_TEXT = ("name", "experiment", "game.matches", "warm_start.demonstrations")
 
 
 class _StrictLoader(yaml.SafeLoader):
-    """Refuses a key given twice, where YAML would silently drop the first."""
+    """Refuses a key given twice, where YAML would silently drop the first, and aliases that multiply."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        level, values = [node], 0
+        for _ in range(MAX_NESTING):
+            if (
+                values := values + sum(len(one.value) for one in level if isinstance(one, CollectionNode))
+            ) > MAX_VALUES:
+                raise HardmodeError(f"The config has over {MAX_VALUES:,} values. Put data in a file of its own.")
+            inner = (entry for one in level if isinstance(one, CollectionNode) for entry in one.value)
+            if not (level := [one for entry in inner for one in (entry if isinstance(entry, tuple) else [entry])]):
+                return super().construct_document(node)
+        raise RecursionError
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -47,6 +63,13 @@ class _StrictLoader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+def _parse(text: str | IO[bytes]) -> Any:
+    try:
+        return yaml.load(text, _StrictLoader)
+    except RecursionError:
+        raise HardmodeError(f"The config nests deeper than {MAX_NESTING} levels. Flatten it.") from None
 
 
 def load_config(source: ConfigSource, overrides: Overrides = ()) -> TrainConfig:
@@ -118,7 +141,7 @@ def _describe(fault: Mapping[str, Any], prefix: str, known: list[str]) -> str:
             return f"{key} is a group of settings, such as {next(name for name in known if name.startswith(key))}."
         case "value_error" if isinstance(fault["input"], Mapping):
             return f"{reason}."
-    return f"{key} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}."
+    return f"{key} cannot be {shown(fault['input'])}: {reason[0].lower()}{reason[1:]}."
 
 
 def _read_source(source: ConfigSource) -> Mapping[str, Any]:
@@ -131,8 +154,9 @@ def _read_source(source: ConfigSource) -> Mapping[str, Any]:
     if isinstance(source, str) and ":" in source and not Path(source).exists():  # module:callable or module:Game-v0
         return {"game.id": source}
     try:
+        require_size(source, Path(source).stat().st_size, MAX_CONFIG_BYTES)
         with Path(source).open("rb") as file:
-            content = yaml.load(file, _StrictLoader)
+            content = _parse(file)
     except OSError as error:
         raise HardmodeError(
             f"Cannot read config '{source}': {error.strerror}. Name a YAML file, a Gymnasium id or a bundled job "
@@ -152,7 +176,7 @@ def _parse_override(text: str) -> tuple[str, Any]:
     if key in _FREE_TEXT:  # whatever it looks like
         return key, value
     try:
-        return key, yaml.load(value, _StrictLoader)
+        return key, _parse(value)
     except yaml.YAMLError:
         raise HardmodeError(f"Cannot read the value in '{text}'. Write it as YAML, such as [64,64].") from None
 

@@ -1,7 +1,8 @@
 """Scores on fixed cases that training never sees. They do not depend on the run's seed."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -40,25 +41,25 @@ class Outcomes(NamedTuple):
 class Evaluator:
     """A test case is a case of the game's own kind or, in a game without those, a seed."""
 
-    def __init__(self, config: TrainConfig) -> None:
+    def __init__(self, config: TrainConfig, needs_hard_cases: bool = False) -> None:
         self._config, self._settings = config, config.evaluation
         count = max(self._settings.episodes, self._settings.curve_episodes)
         self.game = find_game(config)
         self.space = self.game.cases
         at_once = _COMPILED_GAMES_AT_ONCE if self.game.is_compiled else min(config.ppo.envs, _PLAIN_GAMES_AT_ONCE)
         self.games = open_games(config, at_once, self.game)
-        self._background = ThreadPoolExecutor(1)  # the hard set takes a second, which can pass while RLlib loads
-        self._hard_cases: Future[Array | None] | None = None
-        if self.space is None:
-            self.test_cases = TRAINING_SEEDS + np.arange(count)
-        else:
-            self.test_cases = self.space.test_set(count, np.random.default_rng(Purpose.TEST_CASES))
-            rng = np.random.default_rng(Purpose.HARD_CASES)
-            self._hard_cases = self._background.submit(self.space.hard_set, self._settings.hard_episodes, rng)
+        rng = np.random.default_rng(Purpose.TEST_CASES)
+        self.test_cases = TRAINING_SEEDS + np.arange(count) if self.space is None else self.space.test_set(count, rng)
+        self._background = ThreadPoolExecutor(1)  # the hard set takes seconds, which can pass while libraries load
+        self._early = self._background.submit(self._draw_hard_cases) if needs_hard_cases else None
 
-    @property
+    def _draw_hard_cases(self) -> Array | None:
+        rng = np.random.default_rng(Purpose.HARD_CASES)
+        return None if self.space is None else self.space.hard_set(self._settings.hard_episodes, rng)
+
+    @cached_property
     def hard_cases(self) -> Array | None:
-        return None if self._hard_cases is None else self._hard_cases.result()
+        return self._draw_hard_cases() if self._early is None else self._early.result()
 
     def player(self, policy: "Policy", rollout: int = 0) -> Player:
         sampled = self._settings.sample_actions

@@ -1,57 +1,18 @@
 """A finished policy as an MLflow model, which the registry lists and `explain` and `serve` read."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from ..runtime.arrays import Array
 from ..runtime.model_cards import BACKGROUND_FILE, CardColumn, ModelCard
-from .actions import element_names
 from .config import TrainConfig
 from .evaluation import Evaluator
-from .games.batch import GameBatch, Player
 from .graphs import explained_graph, playing_graph
 from .policy import Policy
-from .recordings import EPISODE, as_table, input_columns
+from .recordings import Recorder, input_columns
 
 _BACKGROUND_ROWS = 50
 _BACKGROUND_EPISODES = 16
 _MOST_LOOSE_COLUMNS = 32  # a wider part of an observation is explained as one
-
-
-class Recorder:
-    """A player that keeps what its policy read, and what it did, in the first `watched` games of a batch."""
-
-    def __init__(self, policy: Policy, player: Player, watched: int = 1, every: int = 1) -> None:
-        self._policy, self._player, self._watched, self._every = policy, player, slice(watched), every
-        self._steps: defaultdict[str, list[Array]] = defaultdict(list)
-        self._calls = 0
-
-    def __call__(self, games: GameBatch) -> Array:
-        policy, before = self._policy, getattr(self._player, "memory", None)
-        memory = policy.blank_memory(games.count) if before is None else before * (games.lengths > 0)[:, None]
-        actions = self._player(games)
-        step: dict[str, Any] = {"observations": games.observations, "memory": memory}
-        if policy.takes_masks:
-            step["masks"] = np.ones((games.count, policy.actions.outputs), np.int8) * (
-                games.masks is None or games.masks
-            )
-        step |= {"actions": policy.actions.to_game(actions), EPISODE: np.zeros(games.count, int)}
-        for kind, values in step.items():
-            if values is not None and self._calls % self._every == 0:
-                self._steps[kind].append(values[self._watched].copy())
-        self._calls += 1
-        return actions
-
-    def table(self, with_actions: bool = True) -> Any:
-        policy = self._policy
-        columns = input_columns(policy.layout, policy.actions, policy.module.memory_size)
-        if with_actions:
-            columns = {EPISODE: [EPISODE], **columns, "actions": element_names("action", policy.actions.shape)}
-        return as_table(columns, {kind: np.concatenate(values) for kind, values in self._steps.items()})
 
 
 def _groups(policy: Policy, spans: Mapping[str, tuple[int, int]]) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Recorded play: what `replay` writes, what `explain` reads, and what a warm start can learn from."""
 
 import zipfile
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,12 +10,16 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError, name_key
+from ..runtime.files import require_size
 from ..runtime.imports import shown
 from .actions import Actions, DiscreteActions, element_names
 from .observations import ObservationLayout
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from .games.batch import GameBatch, Player
+    from .policy import Policy
 
 EPISODE = "episode"
 
@@ -64,8 +69,9 @@ def _each_action(given: Array, actions: Actions) -> list[Array]:
 def _read_arrays(file: Path, layout: ObservationLayout) -> dict[str, Array]:
     try:
         with np.load(file, allow_pickle=False) as stored:
+            require_size("it", sum(entry.file_size for entry in stored.zip.infolist()))
             arrays = {name: np.atleast_1d(array) for name, array in stored.items()}
-    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise HardmodeError(f"cannot read it as numeric arrays from numpy.savez: {error}") from None
     keys = [".".join(["observations", *map(str, part.path)]) for part in layout.parts]
     if missing := [key for key in [*keys, "actions"] if key not in arrays]:
@@ -96,18 +102,18 @@ def _read_rows(file: Path, layout: ObservationLayout, actions: Actions) -> dict[
 
 
 def _numbers(table: "pd.DataFrame", names: list[str]) -> Array:
-    import pandas as pd
+    from ..runtime.tables import as_numbers
 
     if missing := [name for name in names if name_key(name) not in table]:
         raise HardmodeError(f"it lacks the column '{missing[0]}'. `hardmode replay --steps` writes an example.")
     cells = table[list(map(name_key, names))]
-    numbers: Array = cells.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+    numbers = as_numbers(cells)
     for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
         raise HardmodeError(f"row {row + 1} has {shown(cells.iat[row, column])} in '{names[column]}', not a number.")
     return numbers
 
 
-def as_table(columns: Mapping[str, list[str]], steps: Mapping[str, Any]) -> "pd.DataFrame":
+def _as_table(columns: Mapping[str, list[str]], steps: Mapping[str, Any]) -> "pd.DataFrame":
     """One row for each step, with the columns of each kind that `steps` has."""
     import pandas as pd
 
@@ -117,3 +123,35 @@ def as_table(columns: Mapping[str, list[str]], steps: Mapping[str, Any]) -> "pd.
         if names and kind in steps
     ]
     return pd.concat(blocks, axis=1)
+
+
+class Recorder:
+    """A player that keeps what its policy read, and what it did, in the first `watched` games of a batch."""
+
+    def __init__(self, policy: "Policy", player: "Player", watched: int = 1, every: int = 1) -> None:
+        self._policy, self._player, self._watched, self._every = policy, player, slice(watched), every
+        self._steps: defaultdict[str, list[Array]] = defaultdict(list)
+        self._calls = 0
+
+    def __call__(self, games: "GameBatch") -> Array:
+        policy, before = self._policy, getattr(self._player, "memory", None)
+        memory = policy.blank_memory(games.count) if before is None else before * (games.lengths > 0)[:, None]
+        actions = self._player(games)
+        step: dict[str, Any] = {"observations": games.observations, "memory": memory}
+        if policy.takes_masks:
+            step["masks"] = np.ones((games.count, policy.actions.outputs), np.int8) * (
+                games.masks is None or games.masks
+            )
+        step |= {"actions": policy.actions.to_game(actions), EPISODE: np.zeros(games.count, int)}
+        for kind, values in step.items():
+            if values is not None and self._calls % self._every == 0:
+                self._steps[kind].append(values[self._watched].copy())
+        self._calls += 1
+        return actions
+
+    def table(self, with_actions: bool = True) -> Any:
+        policy = self._policy
+        columns = input_columns(policy.layout, policy.actions, policy.module.memory_size)
+        if with_actions:
+            columns = {EPISODE: [EPISODE], **columns, "actions": element_names("action", policy.actions.shape)}
+        return _as_table(columns, {kind: np.concatenate(values) for kind, values in self._steps.items()})

@@ -8,10 +8,12 @@ import numpy as np
 
 from ..runtime.errors import HardmodeError, require_whole
 from ..runtime.files import staged
+from ..runtime.tables import write_table
 from .checkpoints import read_checkpoint
 from .config_loading import Overrides
 from .evaluation import Evaluator
 from .pictures import save_animation
+from .recordings import Recorder
 from .trust import stored_config
 
 MAX_FRAMES = 1000
@@ -37,7 +39,6 @@ def replay(
             raise HardmodeError(f"'{config.game.id}' has no hard set. Leave out --hard, or set cases.hardness.")
         case = require_whole("case", case, 0, len(cases) - 1)
 
-        from .model_folder import Recorder
         from .policy import Policy
 
         policy = Policy(checkpoint["policy"])
@@ -49,6 +50,6 @@ def replay(
             outcomes = evaluator.play_one(recorder, cases[case], case)
         rows = recorder.table()
         if table:
-            rows.to_csv(table, index=False, compression="infer")
+            write_table(rows, table)
     success = None if np.isnan(outcomes.successes[0]) else float(outcomes.successes[0])
     return {"case": case, "steps": len(rows), "return": float(outcomes.returns[0]), "success": success}

@@ -17,9 +17,9 @@ from ..runtime.tracking import import_mlflow, require_reachable_store
 from .config import TrainConfig
 from .config_loading import ConfigSource, Overrides, load_config
 from .evaluation import Evaluator
+from .preflight import try_parts
 from .results import Progress, TrainResult
 from .resuming import StoredRun, find_stored_run, fitted_to_cluster
-from .trial import try_parts
 from .trust import Trusted
 
 OnProgress = Callable[[Progress], None] | None
@@ -72,11 +72,11 @@ def _run(
     try_parts(stored.config, needs_demonstrations=not stored.steps)
     require_reachable_store()
     with ExitStack() as stack:
+        evaluator = stack.enter_context(closing(Evaluator(stored.config, needs_hard_cases=True)))
         with _loading_libraries():
             stack.enter_context(ray_session(address))
         settings = fitted_to_cluster(stored) if is_resumed else stored.config
         check_capacity(settings, address)
-        evaluator = stack.enter_context(closing(Evaluator(settings)))
 
         # The slow imports come after the checks, so that bad input is refused at once.
         from .precision import resolve_precision
@@ -162,7 +162,7 @@ def _loading_libraries() -> Iterator[None]:
     try:
         gc.disable()  # imports make millions of objects and next to no garbage
         background.submit(import_mlflow)
-        for module in ("torch", "torch._dynamo", f"{__package__}.ppo.algorithm"):
+        for module in (f"{__package__}.ppo.algorithm", "mlflow.store.tracking.sqlalchemy_store"):
             background.submit(import_module, module)
         yield
         background.shutdown()

@@ -42,8 +42,8 @@ def proxy_middleware() -> list[Middleware]:
     return [Middleware(Gate, rules, is_proxy=True)]
 
 
-def _refusal(status: int, detail: str) -> JSONResponse:
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+def _refusal(status: int, detail: str, challenge: str = "Bearer") -> JSONResponse:
+    headers = {401: {"WWW-Authenticate": challenge}, 503: {"Retry-After": "1"}}.get(status)
     return JSONResponse({"detail": detail}, status, headers)
 
 
@@ -70,9 +70,13 @@ class Gate:
             except ValueError:
                 is_local = False
             return None if is_local else _refusal(403, "Without a token, the Host and Origin must be loopback.")
-        is_known = shows_token(headers.get("authorization", ""), self._rules.token_digest)
-        is_open = scope["path"] in ("/health", "/-/healthz") and scope["method"] == "GET"
-        return None if is_known or is_open else _refusal(401, "Send the header 'Authorization: Bearer TOKEN'.")
+        # A browser sends a password unasked, from other sites' pages too, so it opens only what can be read.
+        is_read = scope["method"] == "GET"
+        is_known = shows_token(headers.get("authorization", ""), self._rules.token_digest, or_password=is_read)
+        if is_known or (is_read and scope["path"] in ("/health", "/-/healthz")):
+            return None
+        challenge = 'Basic realm="hardmode"' if scope["path"] == "/docs" else "Bearer"
+        return _refusal(401, "Send the header 'Authorization: Bearer TOKEN'.", challenge)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> JSONResponse | None:
         body, has_more = bytearray(), True

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 import orjson
-from fastapi import FastAPI, HTTPException, Path, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Path, Request, Response
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 
 from ... import __version__
 from ...runtime.errors import HardmodeError, suggest
@@ -14,6 +16,7 @@ from .service import Job, Reply, Service
 
 _PROBLEMS = {
     401: "The token is missing or wrong.",
+    403: "Without a token, the Host or Origin is not loopback.",
     404: "No such model.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
     422: f"A field is wrong, rows × budget is over {MAX_WORK:,}, or the model returned NaN.",
@@ -22,7 +25,10 @@ _PROBLEMS = {
 
 
 def build_app(service: Service, rules: Rules, answer: Callable[[Job], Awaitable[Reply]]) -> FastAPI:
-    app = FastAPI(title="hardmode", summary="Shapley values with error bars", version=__version__, redoc_url=None)
+    app = FastAPIOffline(
+        title="hardmode", summary="Shapley values with error bars", version=__version__, redoc_url=None
+    )
+    token_field = [Depends(HTTPBearer(auto_error=False))] if rules.token_digest else []  # the gate checks it
     app.add_middleware(Gate, rules)
     described = [service.describe(name) for name in service.models]
     examples = {model["name"]: {"value": model["example"]} for model in described}
@@ -34,13 +40,14 @@ def build_app(service: Service, rules: Rules, answer: Callable[[Job], Awaitable[
         """Answers while explanations run."""
         return {"status": "ok"}
 
-    @app.get("/models")
+    @app.get("/models", dependencies=token_field)
     async def models() -> dict[str, list[dict[str, Any]]]:
         """The loaded models, with their features, outputs and an example request."""
         return {"models": described}
 
     @app.post(
         "/models/{name}/explain",
+        dependencies=token_field,
         response_model=ExplainReply,
         responses={status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()},
         openapi_extra={"requestBody": {"required": True, "content": content}},

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ...runtime.arrays import Array
-from ...runtime.errors import HardmodeError, suggest
+from ...runtime.errors import HardmodeError, require_whole, suggest
 from ...runtime.imports import UsersFunction, shown
 from ...samplers.cases import CaseSpace, top_percent
 from ...samplers.levels import LevelSpace
@@ -19,7 +19,7 @@ from ..config import CasesConfig, Settings, Whole
 from ..config_loading import validate
 from ..seeds import TRAINING_SEEDS
 
-_MOST_SEEDS = 1_000_000
+_MOST_SEEDS, _MOST_RANGES = 1_000_000, 1000
 _PREFIX = "cases.settings."
 
 
@@ -64,6 +64,7 @@ def _seeds(given: Mapping[str, Any]) -> CaseSpace:
 def _ranges(given: Mapping[str, Any]) -> CaseSpace:
     if not given:
         raise HardmodeError("cases.sampler=ranges needs cases.settings, such as {gravity: [5.0, 15.0]}.")
+    require_whole("The number of ranges", len(given), 1, _MOST_RANGES)
     for name, ends in given.items():
         is_pair = isinstance(ends, list | tuple) and [type(end) in (int, float) for end in ends] == [True, True]
         if not (is_pair and np.isfinite(ends).all() and ends[0] <= ends[1]):

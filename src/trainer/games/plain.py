@@ -28,6 +28,8 @@ class PlainBatch(GameBatch):
     def __init__(self, config: TrainConfig, count: int, game: Game, rendered: bool) -> None:
         super().__init__(config, count, game, rendered)
         self._envs: list[Any] = self.env.envs
+        if len({id(env.unwrapped) for env in self._envs}) < count:
+            raise HardmodeError(f"game.id '{self.name}' returned the same game twice. Make a new one in each call.")
         self._raw: list[Any] = [None] * count
         self._class = type(self._envs[0].unwrapped)
         # Gymnasium's own games overstep their Boxes now and then, and users cannot mend those.

@@ -33,7 +33,8 @@ def predictions(model: WinModel, known: Matches, is_validation: Array, test: Mat
     chances = {"win_model": expit(logit(np.concatenate(list(map(model.unchecked_chances, parts)))) + model.side)}
     chances["logistic"] = LogisticRegression(max_iter=300).fit(table, known.a_won).predict_proba(tested)[:, 1]
     training = xgboost.QuantileDMatrix(table[~is_validation], known.a_won[~is_validation])
-    watched = [(xgboost.QuantileDMatrix(table[is_validation], known.a_won[is_validation], ref=training), "validation")]
+    # A sparse QuantileDMatrix would take ten times as long to score as the trees take to grow.
+    watched = [(xgboost.DMatrix(table[is_validation], known.a_won[is_validation]), "validation")]
     settings = {"objective": "binary:logistic", "max_depth": 3, "eta": 0.25}
     booster = xgboost.train(settings, training, 500, evals=watched, early_stopping_rounds=30, verbose_eval=False)
     refitted = xgboost.train(settings, xgboost.QuantileDMatrix(table, known.a_won), booster.best_iteration + 1)

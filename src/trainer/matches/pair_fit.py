@@ -11,6 +11,7 @@ from ...runtime.arrays import Array
 from ...samplers.compiled import kernel
 from ...samplers.rosters import Roster
 from ...samplers.win_models import PairModel, add_pair_terms
+from ..optimisers import LBFGS
 
 _HERO_RIDGE, _SIDE_RIDGE = 10.0, 1.0
 _RIDGES = (25_600, 6400, 1600, 800, 400, 200, 100, 50, 25, 12, 6, 3, 1)
@@ -83,10 +84,10 @@ def fit_pairs(teams: Array, a_won: Array, roster: Roster, ridge: float, start: P
         total.backward()
         return total
 
-    optimiser = torch.optim.LBFGS(
+    optimiser = LBFGS(
         unknowns, max_iter=_MAX_ITERATIONS, tolerance_grad=0.02, history_size=10, line_search_fn="strong_wolfe"
     )
-    optimiser.step(loss)
+    optimiser.step(loss)  # type: ignore[no-untyped-call]
     side, *arrays = (term.numpy(force=True) for term in terms())
     return PairModel(roster, size, float(side), *arrays)
 

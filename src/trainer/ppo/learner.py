@@ -9,6 +9,7 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from torch import Tensor
 
+from ..optimisers import ClippedAdam
 from .distributions import distribution
 from .module import SCALED_VALUES, Agent
 from .rendezvous import keep_rendezvous_private
@@ -36,7 +37,7 @@ class ArrayLearner(TorchLearner):
 
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
         parameters = self.get_parameters(self.module[module_id])
-        optimizer = torch.optim.Adam(parameters, eps=1e-5, fused=True)
+        optimizer = ClippedAdam(parameters, eps=1e-5, fused=True)
         self.register_optimizer(module_id=module_id, optimizer=optimizer, params=parameters)
 
     def compute_loss_for_module(
@@ -100,16 +101,10 @@ class ArrayLearner(TorchLearner):
             terms["kl"] = (log_ratio.expm1() - log_ratio).mean()
         return {name: float(term) for name, term in terms.items()}
 
-    def _descend(self, batch: dict[str, Tensor], optimizer: Any) -> None:
+    def _descend(self, batch: dict[str, Tensor], optimizer: ClippedAdam) -> None:
         outputs = self.module[DEFAULT_MODULE_ID].forward_train(batch)
         loss = self.compute_loss_for_module(
             module_id=DEFAULT_MODULE_ID, config=self.config, batch=batch, fwd_out=outputs
         )
         loss.backward()
-        parameters = [parameter for parameter in optimizer.param_groups[0]["params"] if parameter.grad is not None]
-        norm = torch.cat([parameter.grad.ravel() for parameter in parameters]).norm()
-        # Fused Adam divides the gradients by `grad_scale` as it reads them, which clips them at no cost.
-        optimizer.grad_scale = (norm / _MAX_GRADIENT_NORM).clamp_(min=1)
-        optimizer.step()
-        for parameter in parameters:
-            parameter.grad = None
+        optimizer.descend(_MAX_GRADIENT_NORM)

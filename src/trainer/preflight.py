@@ -1,6 +1,8 @@
 """A quick try of a config's parts, before anything is started or stored."""
 
 from contextlib import closing
+from itertools import pairwise
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +13,26 @@ from .games.plain import open_games
 from .recordings import Demonstrations
 from .teacher import open_teacher
 
+MAX_BATCH_NUMBERS, MAX_WEIGHTS = 2**31, 200_000_000
+
+
+def _require_sizes(config: TrainConfig, inputs: int, outputs: int) -> None:
+    """Each setting is within its own range, but their products may not be."""
+    ppo = config.ppo
+    if (numbers := ppo.batch * (inputs + outputs + ppo.memory)) > MAX_BATCH_NUMBERS:
+        raise HardmodeError(
+            f"A batch holds {numbers:,} numbers, over the limit of {MAX_BATCH_NUMBERS:,}. Lower ppo.batch."
+        )
+    if (weights := 2 * sum(map(prod, pairwise([inputs, *ppo.hidden, outputs])))) > MAX_WEIGHTS:
+        raise HardmodeError(
+            f"The network has {weights:,} weights, over the limit of {MAX_WEIGHTS:,}. Lower ppo.hidden."
+        )
+
 
 def try_parts(config: TrainConfig, needs_demonstrations: bool = True) -> None:
     """Make the game, start it on a case, and ask its teacher for one action."""
     with closing(open_games(config, 1)) as games:
+        _require_sizes(config, games.layout.size, games.actions.outputs)
         space = games.game.cases
         if space is None and config.curriculum.kind != "uniform":
             raise HardmodeError(
