@@ -132,7 +132,7 @@ def test_bad_input_is_named(arguments, variables, message, hosts):
     assert message in result.stderr
 
 
-def test_a_stopped_job_checkpoints_and_resumes_on_the_client(hosts):
+def test_a_stopped_job_checkpoints_and_resumes(hosts):
     client = hosts[0]
     job = client.hardmode("submit", "job.yaml", "steps=1e9", "runners=0", "--detach")
     assert client.hardmode("jobs", "list")["jobs"][-1]["status"] == "RUNNING"
@@ -140,7 +140,7 @@ def test_a_stopped_job_checkpoints_and_resumes_on_the_client(hosts):
     assert "--resume goes on" in client.hardmode("jobs", "logs", job["job_id"])["logs"]
     assert client.python(READ_RUN % job["run_id"])[0] == "KILLED"
     assert "game.id=doors:Doors" in client.run("hardmode", "train", "--resume", job["run_id"]).stderr
-    result = client.hardmode("train", "--resume", job["run_id"], "game.id=doors:Doors", "steps=30000")
+    result = client.hardmode("submit", "--resume", job["run_id"], "game.id=doors:Doors", "steps=30000")
     assert result["run_id"] == job["run_id"]
     assert result["resumed_from"] > 0
 

@@ -14,7 +14,7 @@ from hardmode.city import krige
 from hardmode.city.gaps import Fit
 from hardmode.city.kernels import Kernel, Spectrum, laplacian
 from hardmode.city.kriging import hidden_scores
-from hardmode.city.sensor_files import read_adjacency, read_readings
+from hardmode.city.sensor_files import read_adjacency, read_places, read_readings
 from hardmode.runtime.errors import HardmodeError
 from hardmode.samplers.adjacency import as_adjacency
 
@@ -136,3 +136,12 @@ def test_the_congestion_example_runs(data, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["congestion.py", str(data / "cities" / "lille_iris.geojson")])
     scores = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "congestion.py"))["scores"]
     assert scores["rmse"] < scores["neighbours_rmse"]
+
+
+def test_trailing_separators_and_places_in_another_order(folder):
+    (folder / "weights.csv").write_text("0,1.5,\n1.5,0,\n")
+    (folder / "speeds.csv").write_text("50.5,,\n51.5,,\n")
+    (folder / "places.csv").write_text("sensor,x,y\nb,3,4\na,1,2\n")
+    assert read_adjacency(folder / "weights.csv")[0].shape == (2, 2)
+    assert read_readings(folder / "speeds.csv", 2, None, None).shape == (2, 2)
+    assert read_places(folder / "places.csv", ["A", "B"]).tolist() == [[1, 2], [3, 4]]

@@ -105,3 +105,10 @@ def test_the_commands_go_from_a_map_to_kriged_streets():
     assert kriged["rmse"] < kriged["neighbours_rmse"] * 1.2
     assert len(geopandas.read_file("field/field.geojson")) == kriged["nodes"] == 80
     assert command("city traffic --model hybrid --seconds 100 --metres 1500 --out ring")["cars_per_hour"] > 500
+
+
+def test_a_malformed_feature_does_not_renumber_the_zones(folder):
+    file = folder / saved(GRID)
+    file.write_text(file.read_text().replace('"Feature"', '"feature"', 1))
+    with pytest.raises(HardmodeError, match="1 of its features"):
+        load_map(file)

@@ -154,3 +154,12 @@ def test_the_real_logs(data):
     )
     ranked = read_matches(data / "dota2/ranked_2018_matches.csv.gz").named(data / "dota2/hero_names_roles.csv")
     assert (len(ranked), len(ranked.roster), ranked.roster.names[1]) == (35_835, 116, "Axe")
+
+
+def test_ids_keep_their_meaning_in_a_spreadsheets_spelling_and_stray_text_is_no_hero():
+    clean = IDS.add_prefix("hero_").assign(winner=either(1, -1))
+    spelt = clean.astype(str).assign(hero_0=clean.hero_0.map("{:.2E}".format), winner=either("1", "(1)"))
+    spelt.loc[0, "hero_1"] = "#REF!"
+    found, expected = read_matches(spelt), read_matches(clean[1:])
+    assert found.skipped["a missing or extra pick"].tolist() == [1]
+    np.testing.assert_equal((found.teams, found.a_won), (expected.teams, expected.a_won))

@@ -1,6 +1,8 @@
 """The endpoint, started by the command."""
 
 import json
+import re
+import subprocess
 import time
 import urllib.error
 import urllib.request
@@ -11,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import requests
 from onnx import TensorProto, helper, save
-from processes import free_port, hardmode, listening_addresses, started, survivors
+from processes import COMMAND, free_port, hardmode, listening_addresses, started, survivors
 from toy_models import players_table
 
 from hardmode.explain import fit_table, load_model
@@ -178,8 +181,39 @@ def test_a_token_guards_all_but_health(models, monkeypatch):
         guarded = Endpoint(process)
         assert guarded.call("/health").status == 200
         assert {guarded.call(path).status for path in ("/models", "/openapi.json", "/-/routes")} == {401}
+        url, password = guarded.announced["url"], ("anyone", TOKEN)
+        assert requests.get(f"{url}/docs").headers["WWW-Authenticate"].startswith("Basic")
+        assert requests.get(f"{url}/openapi.json", auth=password).status_code == 200
+        assert requests.post(f"{url}/models/players/explain", json={"rows": [ROW]}, auth=password).status_code == 401
         for token, status in [(TOKEN, 200), (TOKEN[:-1], 401), ("é", 401)]:
             assert (
                 guarded.call("/models/players/explain", {"rows": [ROW]}, Authorization=f"Bearer {token}").status
                 == status
             )
+
+
+def test_schemathesis_finds_no_fault(endpoint, tmp_path):
+    """A row's fields depend on the model, so the second run gets one model's, to reach past the refusals."""
+    schema = endpoint.call("/openapi.json").body
+    (tmp_path / "any.json").write_text(json.dumps(schema))
+    route = schema["paths"]["/models/{name}/explain"]["post"]
+    route["parameters"][0]["schema"] = {"type": "string", "enum": ["roots"]}
+    cells = {"x": {"type": "number"}, "y": {"type": "number"}}
+    row = {"type": "object", "properties": cells, "required": list(cells), "additionalProperties": False}
+    route["requestBody"]["content"]["application/json"]["schema"]["properties"]["rows"]["items"] = row
+    (tmp_path / "roots.json").write_text(json.dumps(schema))
+    options = ["--url", endpoint.announced["url"], "--seed=0", "--max-examples=60", "--generation-database=none"]
+    options += ["--exclude-checks=positive_data_acceptance"]
+    for name, mode in (("any.json", "all"), ("roots.json", "positive")):
+        command = [Path(COMMAND).with_name("schemathesis"), "run", name, f"--mode={mode}", *options]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+        assert result.returncode == 0, result.stdout
+
+
+def test_the_openapi_page_needs_no_other_host(endpoint):
+    page = requests.get(f"{endpoint.announced['url']}/docs", timeout=60).text
+    sizes = [
+        len(requests.get(endpoint.announced["url"] + path).content) for path in re.findall('(?:src|href)="(.+?)"', page)
+    ]
+    assert len(sizes) == 3
+    assert min(sizes) > 1000

@@ -34,6 +34,8 @@ def read(tmp_path, content, name="table.csv"):
         CLEAN + "Total,1512,-0.25\n",
         CLEAN.replace("-3", "(3)").replace("1500", "1\u00a0500"),
         CLEAN.replace("-3", "−3"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("ratio\n", "ratio\n,-,-\n"),
     ],
 )
 def test_files_as_people_save_them(content, tmp_path):
@@ -67,3 +69,16 @@ def test_a_file_without_names_keeps_its_first_row(content, tmp_path):
 def test_what_cannot_be_read_surely_is_refused(content, message, tmp_path):
     with pytest.raises(HardmodeError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("first", ["1,NaN,0", "0,0,#DIV/0!", "−1,(2),3"])
+def test_an_odd_cell_does_not_make_the_first_row_a_header(first, tmp_path):
+    assert read(tmp_path, f"{first}\n4,5,6\n7,8,9\n").shape == (3, 3)
+
+
+def test_long_ids_stay_apart(tmp_path):
+    assert read(tmp_path, "player,gold\n76561197960265729,1\n76561197960265730,2\n")["player"].nunique() == 2
+
+
+def test_parquet_keeps_a_named_index(tmp_path):
+    pd.testing.assert_frame_equal(read(tmp_path, EXPECTED.set_index("region").to_parquet(), "t.parquet"), EXPECTED)
