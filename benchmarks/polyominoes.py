@@ -72,10 +72,7 @@ def command_line(size, count):
 def main():
     arguments = parser(__doc__).parse_args()
     sample_polyominoes(10)  # compile
-    commands = {
-        f"{count} of size {size}": command_line(size, count)
-        for size, count in [(20, 100), (100, 100_000), (10_000, 100)]
-    }
+    commands = {f"{count} of size {size}": command_line(size, count) for size, count in [(10_000, 100)]}
     sweeps = {}
     for size, count in [(30, 200_000), (100, 200_000), (1000, 20_000)]:
         radius, perimeter = zip(*(sweep_rates(size, count, seed) for seed in SEEDS), strict=True)

@@ -140,7 +140,7 @@ def test_a_stopped_job_checkpoints_and_resumes(hosts):
     assert "--resume goes on" in client.hardmode("jobs", "logs", job["job_id"])["logs"]
     assert client.python(READ_RUN % job["run_id"])[0] == "KILLED"
     assert "game.id=doors:Doors" in client.run("hardmode", "train", "--resume", job["run_id"]).stderr
-    result = client.hardmode("submit", "--resume", job["run_id"], "game.id=doors:Doors", "steps=30000")
+    result = client.hardmode("submit", "--resume", job["run_id"], "game.id=doors:Doors", "steps=12000")
     assert result["run_id"] == job["run_id"]
     assert result["resumed_from"] > 0
 

@@ -50,6 +50,7 @@ def test_training_and_comparing(follow):
     search = {"experiment_ids": ["1"], "filter": "attributes.status = 'FINISHED'"}
     runs = requests.post("http://127.0.0.1:5000/api/2.0/mlflow/runs/search", json=search, timeout=60).json()["runs"]
     assert {"compare warm_start.enabled", "true-seed2"} <= {run["info"]["run_name"] for run in runs}
+    assert "machine_learning" in requests.get("http://127.0.0.1:5000", timeout=60).text
     assert requests.get("http://127.0.0.1:5000/ajax-api/3.0/mlflow/assistant/config", timeout=60).status_code == 403
 
 

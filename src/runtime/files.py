@@ -17,6 +17,12 @@ def require_size(name: object, size: int, limit: int = MAX_FILE_BYTES) -> None:
         raise HardmodeError(f"{name} holds more than the limit of {limit >> 20:,} MB. Give a smaller one.")
 
 
+def stamped(file: str) -> tuple[Path, int]:
+    """A cache's key for what was read from a file."""
+    path = Path(file).resolve()
+    return path, path.stat().st_mtime_ns if path.exists() else 0
+
+
 def read_json_lines(file: Path, key: str) -> Iterator[list[Any]]:
     """Yield the list under `key` in each line."""
     number = 0

@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import re
 import reprlib
 import sys
 import traceback
@@ -61,7 +62,7 @@ def shown(value: object) -> str:
 def blame(call: str, error: Exception) -> HardmodeError:
     """Word what a user's function raised, with the innermost line that is not a library's."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
-    frames = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    frames = [frame for frame in frames if not re.search("site-packages|^<frozen", frame.filename)] or frames
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno} in {frames[-1].name}" if frames else ""
     return HardmodeError(f"{call} raised {type(error).__name__}{place}: {str(error).rstrip('.')}.")
 

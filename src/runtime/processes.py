@@ -36,7 +36,7 @@ def end_trees(pids: Iterable[int]) -> int:
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.terminate()
-    for process in psutil.wait_procs(list(processes), timeout=5)[1]:
+    for process in psutil.wait_procs(list(processes), timeout=2)[1]:  # a raylet does not end when asked
         with suppress(psutil.NoSuchProcess):
             process.kill()
     psutil.wait_procs(list(processes), timeout=2)

@@ -5,15 +5,32 @@
 
 import os
 
+import flask
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .access import TRACKING_TOKEN, digest, require_token, shows_token
 
+# The UI keeps these in the browser. Without them it opens each experiment on LLM traces, beside the assistant's panel.
+_FIRST_VISIT = b"""<script>
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
+</script>"""
+
+
+def _open_on_runs(response: flask.Response) -> flask.Response:
+    if flask.request.path == "/" and response.status_code == 200:
+        response.direct_passthrough = False
+        response.set_data(response.get_data().replace(b"</head>", _FIRST_VISIT + b"</head>"))
+    return response
+
 
 def create_local_app() -> ASGIApp:
+    from mlflow.server import app as pages
     from mlflow.server.fastapi_app import app
+
+    pages.after_request(_open_on_runs)
 
     async def without_assistant(scope: Scope, receive: Receive, send: Send) -> None:
         is_assistant = "/mlflow/assistant" in scope.get("path", "")

@@ -1,7 +1,7 @@
 """Uniform connected regions of a graph. Pilot runs learn the move's odds and the thinning, which are then fixed."""
 
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -102,9 +102,13 @@ def _tuned(chains: list[RegionChain], seeds: np.random.SeedSequence) -> list[Reg
     raise HardmodeError(f"The chains do not mix for regions of {len(chains[0].region)} zones here. Ask for fewer.")
 
 
+def _checked(size: int, count: int) -> tuple[int, int]:
+    return require_whole("size", size, 1, MAX_REGION), require_whole("count", count, 1, MAX_COUNT)
+
+
 def plan_region_chains(adjacency: Any, size: int, count: int, seed: int) -> list[RegionChain]:
     """Split a job into chains. The split depends on the job alone, so the draws do not depend on who runs them."""
-    size, count = require_whole("size", size, 1, MAX_REGION), require_whole("count", count, 1, MAX_COUNT)
+    size, count = _checked(size, count)
     seeds = np.random.SeedSequence(require_whole("seed", seed, 0, MAX_SEED))
     pilots = _tuned(_first_chains(as_adjacency(adjacency), size, seeds), seeds)
     shares = split_draws(size, count)
@@ -119,6 +123,5 @@ def sample_regions(adjacency: Any, size: int, count: int = 1, seed: int = 0) -> 
 
     `adjacency` is a square, symmetric matrix, dense or sparse. The result is an int32 array (count, size).
     """
-    chains = plan_region_chains(adjacency, size, count, seed)
-    require_whole("size × count", size * count, 1, MAX_CELLS_IN_MEMORY)
-    return np.concatenate([chain.run()[0] for chain in chains])
+    require_whole("size × count", prod(_checked(size, count)), 1, MAX_CELLS_IN_MEMORY)
+    return np.concatenate([chain.run()[0] for chain in plan_region_chains(adjacency, size, count, seed)])

@@ -13,7 +13,7 @@ from typing import Any
 from ..runtime.interrupts import held_interrupts
 from ..runtime.runs import Run
 from ..runtime.session import ray_session, require_capacity
-from ..runtime.tracking import import_mlflow, require_reachable_store
+from ..runtime.tracking import SQLITE_PREFIX, import_mlflow, require_reachable_store, tracking_uri
 from .config import TrainConfig
 from .config_loading import ConfigSource, Overrides, load_config
 from .evaluation import Evaluator
@@ -162,8 +162,9 @@ def _loading_libraries() -> Iterator[None]:
     try:
         gc.disable()  # imports make millions of objects and next to no garbage
         background.submit(import_mlflow)
-        for module in (f"{__package__}.ppo.algorithm", "mlflow.store.tracking.sqlalchemy_store"):
-            background.submit(import_module, module)
+        background.submit(import_module, f"{__package__}.ppo.algorithm")
+        if tracking_uri().startswith(SQLITE_PREFIX):
+            background.submit(import_module, "mlflow.store.tracking.sqlalchemy_store")
         yield
         background.shutdown()
     finally:

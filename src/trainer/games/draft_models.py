@@ -8,7 +8,7 @@ import numpy as np
 
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
-from ...runtime.files import read_files, write_files
+from ...runtime.files import read_files, stamped, write_files
 from ...runtime.tracking import local_copy
 from ...samplers.win_models import WinModel, load_win_model
 from ..config_loading import GameRules
@@ -77,8 +77,7 @@ class DraftRules(GameRules):
             raise HardmodeError("draft needs a match log: add game.matches=FILE. docs/teams.md says where to get one.")
         if self.matches.startswith("runs:/"):
             return _stored(self.matches)
-        file = Path(self.matches).resolve()
-        return _fitted(self, file, file.stat().st_mtime_ns if file.exists() else 0)
+        return _fitted(self, *stamped(self.matches))
 
 
 _stored = lru_cache(maxsize=2)(StoredModels)

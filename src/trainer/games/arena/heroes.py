@@ -9,6 +9,7 @@ import numpy as np
 
 from ....runtime.arrays import Array
 from ....runtime.errors import HardmodeError, name_key, suggest
+from ....runtime.files import stamped
 from ....samplers.rosters import MAX_HEROES, Roster
 
 TEAM_SIZE = 5
@@ -33,8 +34,7 @@ class Heroes:
 
 def load_heroes(path: str | None) -> Heroes:
     if path is not None:
-        file = Path(path).resolve()
-        return _read(file, file.stat().st_mtime_ns if file.exists() else 0)
+        return _read(*stamped(path))
     with as_file(files("hardmode.configs") / "arena_heroes.csv") as bundled:
         return _read(bundled, 0)
 
