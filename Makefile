@@ -32,6 +32,7 @@ bench: setup
 
 # shapiq needs Python 3.12: make studies SHAPIQ_PYTHON=path/to/python
 studies: setup
+	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/training.py --only race
 	$(BIN)/python benchmarks/gains.py
 	$(BIN)/python benchmarks/plain_games.py

@@ -83,6 +83,9 @@ JOBS = {
     "explain --check": Job(
         "explain games2000 games2000.csv --limit {n} --check", "rows", (3, 300), lambda n: _explain(n, check=True)
     ),
+    "explain --retrain": Job(
+        "explain games2000 games2000.csv --limit 3 --retrain games2000.csv --budget {n}", "fits", (64, 640)
+    ),
     "check": Job(
         "check dungeon game.settings.max_size={n}",
         "cells",
@@ -103,6 +106,7 @@ JOBS = {
     ),
     "replay": Job(f"replay {POLICY} --out play.gif", "", (), lambda _: trainer.replay(POLICY, out="play.gif")),
     "export": Job(f"export {POLICY} --out policy.onnx", "", (), lambda _: trainer.export(POLICY, "policy.onnx")),
+    "train --resume": Job(f"train --resume {POLICY} steps=30000", "", ()),
     "compare": Job(
         "compare CartPole-v1 steps=4096 experiment={new} --vary ppo.gamma=0.9,0.99 --seeds {n}",
         "seeds",

@@ -117,6 +117,8 @@ def time_servers():
         results["cluster up"] = timed("cluster up --port 8393 --dashboard-port 8394 --mlflow-port 8395", home)
         for name in ("cluster status", "submit CartPole-v1 steps=4096", "jobs list"):
             results[name] = timed(name, home)
+        listed = subprocess.check_output([COMMAND, "jobs", "list"], env=os.environ | home, text=True)
+        results |= {name: timed(f"{name} {listed.split()[0]}", home) for name in ("jobs logs", "jobs stop")}
     finally:
         results["cluster down"] = timed("cluster down", home)
     return results

@@ -2,9 +2,9 @@
 
 import os
 import pkgutil
-import re
 import reprlib
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from typing import Any, cast
 
 from .errors import HardmodeError
 
+_LIBRARIES = ("site-packages", "<frozen", sysconfig.get_path("stdlib"))
 USER_HOME = "HARDMODE_USER_HOME"  # on our clusters, where Ray has a home of its own
 
 
@@ -62,7 +63,7 @@ def shown(value: object) -> str:
 def blame(call: str, error: Exception) -> HardmodeError:
     """Word what a user's function raised, with the innermost line that is not a library's."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
-    frames = [frame for frame in frames if not re.search("site-packages|^<frozen", frame.filename)] or frames
+    frames = [frame for frame in frames if not any(mark in frame.filename for mark in _LIBRARIES)] or frames
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno} in {frames[-1].name}" if frames else ""
     return HardmodeError(f"{call} raised {type(error).__name__}{place}: {str(error).rstrip('.')}.")
 
