@@ -2,6 +2,8 @@
 
 import time
 from contextlib import chdir
+from itertools import product
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -51,10 +53,25 @@ def stages(job):
     return dict(zip(("drawing_us", "playing_us", "transfer_us", "learning_us", "bytes"), per_step, strict=True))
 
 
+def projection(costs):
+    """By cores: the best runners and learners, and thousand steps a second. The driver and samplers need cores too."""
+    best = {1: (0, 0, round(1000 / (costs["playing_us"] + costs["learning_us"]), 1))}
+    for cores in (8, 64, 512):
+        options = []
+        for runners, learners in product(range(1, cores), repeat=2):
+            step = costs["playing_us"] / runners + 2 * costs["transfer_us"] + costs["learning_us"] / learners
+            if 1 + runners + learners + ceil(costs["drawing_us"] / step) <= cores:
+                options.append((step, runners, learners))
+        step, runners, learners = min(options)
+        best[cores] = runners, learners, round(1000 / step)
+    return best
+
+
 def main():
     options = parser(__doc__).parse_args()
     with chdir(Path(__file__).parents[1] / "examples" / "minigrid_rooms"), ray_session():
-        show({job: stages(job) for job in ("dungeon", "arena", "rooms.yaml")}, options.json)
+        costs = {job: stages(job) for job in ("dungeon", "arena", "rooms.yaml")}
+    show({job: own | {"projection": projection(own)} for job, own in costs.items()}, options.json)
 
 
 if __name__ == "__main__":

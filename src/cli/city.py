@@ -42,7 +42,6 @@ def routes(
     as_json: AsJson = False,
 ) -> None:
     """Turn uniform regions into closed patrol routes, and count the routes on each street."""
-
     city, summary = open_map(map_file, layer, gap, planar)
     found = _routes(city, regions, size, count, seed)
     if out:

@@ -26,7 +26,7 @@ _PATIENCE_AFTER_INTERRUPT = 30
 _LONGEST_KEY, _LONGEST_PARAM = 250, 6000
 _WRITER_TAG = "hardmode.writer"
 _UNSAFE_IN_KEYS = re.compile(r"[^\w. -]")
-_TRAINING_KIND = {"mlflow.experimentKind": "custom_model_development"}  # else the UI opens on LLM traces
+_TRAINING_KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
 class TakenOver(HardmodeError):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
 import gymnasium
 import yaml
 from pydantic import ValidationError
-from yaml import CollectionNode
 
 from ..runtime.errors import HardmodeError, suggest
 from ..runtime.files import require_size
@@ -41,19 +41,23 @@ _OPEN_GROUPS = ("game.settings", "cases.settings", "ppo.module_settings", "obser
 _FREE_TEXT = ("name", "experiment", "game.matches", "warm_start.demonstrations")
 
 
+def _children(node: yaml.CollectionNode) -> Iterable[yaml.Node]:
+    return chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else iter(node.value)
+
+
 class _StrictLoader(yaml.SafeLoader):
     """Refuses a key given twice, where YAML would silently drop the first, and aliases that multiply."""
 
     def construct_document(self, node: yaml.Node) -> Any:
-        level, values = [node], 0
+        level, count = [node], 0
         for _ in range(MAX_NESTING):
-            if (
-                values := values + sum(len(one.value) for one in level if isinstance(one, CollectionNode))
-            ) > MAX_VALUES:
-                raise HardmodeError(f"The config has over {MAX_VALUES:,} values. Put data in a file of its own.")
-            inner = (entry for one in level if isinstance(one, CollectionNode) for entry in one.value)
-            if not (level := [one for entry in inner for one in (entry if isinstance(entry, tuple) else [entry])]):
+            collections = [one for one in level if isinstance(one, yaml.CollectionNode)]
+            if not collections:
                 return super().construct_document(node)
+            count += sum(len(one.value) for one in collections)
+            if count > MAX_VALUES:
+                raise HardmodeError(f"The config has over {MAX_VALUES:,} values. Put data in a file of its own.")
+            level = [child for one in collections for child in _children(one)]
         raise RecursionError
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:

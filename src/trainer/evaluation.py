@@ -51,7 +51,8 @@ class Evaluator:
         rng = np.random.default_rng(Purpose.TEST_CASES)
         self.test_cases = TRAINING_SEEDS + np.arange(count) if self.space is None else self.space.test_set(count, rng)
         self._background = ThreadPoolExecutor(1)  # the hard set takes seconds, which can pass while libraries load
-        self._early = self._background.submit(self._draw_hard_cases) if needs_hard_cases else None
+        is_early = needs_hard_cases and self.game.is_compiled  # users' code is never called from another thread
+        self._early = self._background.submit(self._draw_hard_cases) if is_early else None
 
     def _draw_hard_cases(self) -> Array | None:
         rng = np.random.default_rng(Purpose.HARD_CASES)
