@@ -5,6 +5,14 @@ import pytest
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
+LONGEST_FILES = ["test_tutorials", "test_resuming", "test_cluster", "test_manual", "test_serving", "test_command_line"]
+LONGEST_FILES += ["test_ppo", "test_train", "test_arena"]
+
+
+def pytest_collection_modifyitems(items):
+    """A long file that starts last would leave the other worker idle."""
+    items.sort(key=lambda item: item.path.stem not in LONGEST_FILES)
+
 
 @pytest.fixture
 def data():
