@@ -78,7 +78,7 @@ class _Explained(_Playing):
 def _traced(graph: _Playing) -> onnx.ModelProto:
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
+        warnings.filterwarnings("ignore", module=r"(?!hardmode\.runtime)")  # the store's thread may warn meanwhile
         try:
             torch.onnx.export(
                 graph.eval(),
