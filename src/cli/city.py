@@ -80,7 +80,6 @@ def traffic(
     as_json: AsJson = False,
 ) -> None:
     """Simulate cars on a ring, or on a map's patrol routes."""
-    from ..city import outputs
     from ..city.traffic import drive_routes, ring_figures, traffic_model
 
     rules = traffic_model(model, vmax, slowing, on_map=map_file is not None)
@@ -90,7 +89,9 @@ def traffic(
         cells, cars = round(metres / rules.cell_metres), metres // 40 if cars is None else cars
         figures = ring_figures(cells, cars, seconds, rules, seed)
         if out:
-            outputs.write_ring(out, rules, cells, cars, seconds, seed)
+            from ..city.outputs import write_ring
+
+            write_ring(out, rules, cells, cars, seconds, seed)
         line = "{cars:,} cars on the ring: {cars_per_hour:,.0f} an hour pass a point, at {mean_speed:.1f} km/h."
     else:
         city, figures = open_map(map_file, layer, gap, planar)
@@ -98,7 +99,9 @@ def traffic(
         cars = max(1, round(8 * city.streets.lengths[found.loads > 0].sum() / 1000)) if cars is None else cars
         driven = drive_routes(found, cars, seconds, window, rules, seed)
         if out:
-            outputs.write_traffic(out, city, found, driven, window)
+            from ..city.outputs import write_traffic
+
+            write_traffic(out, city, found, driven, window)
         figures |= {"streets": len(found.loads), "cars": cars, "mean_speed": driven.mean_speed, "stuck": driven.stuck}
         line = "{cars:,} cars drove at {mean_speed:.1f} km/h; {stuck:,} stood still through the last window."
     print_json(figures) if as_json else print(line.format(**figures))
