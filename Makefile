@@ -1,14 +1,23 @@
-PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+UV := $(or $(shell cd / && uv --version >/dev/null 2>&1 && command -v uv),.uv/bin/uv)
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt
+
+# Company proxies sign with certificates that only the system's store holds.
+export UV_SYSTEM_CERTS ?= true
 
 .PHONY: setup demo test bench studies
 
 setup: $(READY)
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[box2d,city,bench,dev]"
+# From /, because pyenv would read .python-version here, and stop if it lacks that version.
+.uv/bin/uv:
+	cd / && python3 -m venv "$(CURDIR)/.uv" && "$(CURDIR)/.uv/bin/python" -m pip install --quiet uv
+
+$(READY): pyproject.toml constraints.txt .python-version | $(filter .uv/%,$(UV))
+	$(BIN)/python -V 2>/dev/null | grep -qF " $$(cat .python-version)." || $(UV) venv --quiet --clear .venv
+	$(INSTALL) --editable ".[city,bench,dev]"
+	$(INSTALL) --editable ".[box2d]" || echo "Box2D did not build. All but lander works without it."
 	touch $@
 
 demo: setup
@@ -30,7 +39,6 @@ bench: setup
 	$(BIN)/python benchmarks/cities.py
 	$(BIN)/python benchmarks/stages.py
 
-# shapiq needs Python 3.12: make studies SHAPIQ_PYTHON=path/to/python
 studies: setup
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/training.py --only race
@@ -39,5 +47,5 @@ studies: setup
 	$(BIN)/python benchmarks/faults.py
 	$(BIN)/python benchmarks/learning.py
 	$(BIN)/python benchmarks/opponents.py
-	$(BIN)/python benchmarks/shapley_accuracy.py $(if $(SHAPIQ_PYTHON),--shapiq-python $(SHAPIQ_PYTHON))
+	$(BIN)/python benchmarks/shapley_accuracy.py
 	$(BIN)/python benchmarks/thesis_studies.py
