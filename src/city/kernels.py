@@ -78,7 +78,7 @@ class Kernel:
         gradient = np.array([*direct, *self._log_gains(spectrum.values)[1] @ by_gain])
         return log_determinant + float((precision * scatter).sum()), gradient
 
-    def fitted(self, patches: list[tuple[Spectrum, Array]], iterations: int = 60) -> "Kernel":
+    def fitted(self, patches: list[tuple[Spectrum, Array]], iterations: int = 60) -> Kernel:
         """Climb from this kernel to the most likely one, given each patch's scatter. It is never less likely."""
         unit = float(np.mean([scatter.diagonal().mean() for _, scatter in patches])) + 1e-9
         units, nodes = np.array([unit, unit, unit, 1, 1]), sum(len(scatter) for _, scatter in patches)

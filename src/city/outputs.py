@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _RING_DENSITIES, _RING_SECONDS = 24, 600
 
 
-def _write_streets(folder: Path, city: "Map", routes: "Routes", **more: Any) -> None:
+def _write_streets(folder: Path, city: Map, routes: Routes, **more: Any) -> None:
     from .map_files import write_features
 
     streets = city.streets
@@ -30,7 +30,7 @@ def _write_streets(folder: Path, city: "Map", routes: "Routes", **more: Any) -> 
     write_features(folder / "streets.geojson", streets.lines, city.crs, columns)
 
 
-def write_routes(out: Path, city: "Map", routes: "Routes") -> None:
+def write_routes(out: Path, city: Map, routes: Routes) -> None:
     from .map_files import write_features
 
     columns = {"route": range(len(routes.lanes)), "length": routes.lengths()}
@@ -41,7 +41,7 @@ def write_routes(out: Path, city: "Map", routes: "Routes") -> None:
         plots.save_routes(routes, folder / "routes.png")
 
 
-def write_ring(out: Path, model: "Model", cells: int, cars: int, seconds: int, seed: int) -> None:
+def write_ring(out: Path, model: Model, cells: int, cars: int, seconds: int, seed: int) -> None:
     from .traffic import ring_figures
 
     counts = np.unique(np.ceil(np.linspace(0.1, 1, _RING_DENSITIES) ** 2 * (cells // model.spacing))).astype(int)
@@ -51,7 +51,7 @@ def write_ring(out: Path, model: "Model", cells: int, cars: int, seconds: int, s
         plots.save_ring(model, cells, cars, flows.to_numpy(), seed, folder / "traffic.png")
 
 
-def write_traffic(out: Path, city: "Map", routes: "Routes", traffic: "Traffic", window: int) -> None:
+def write_traffic(out: Path, city: Map, routes: Routes, traffic: Traffic, window: int) -> None:
     times = pd.Index(window * np.arange(1, len(traffic.speeds) + 1), name="seconds")
     speeds = pd.DataFrame(traffic.speeds.round(3), times).add_prefix("street_")
     with staged_folder(out, "streets.geojson") as folder:
@@ -61,7 +61,7 @@ def write_traffic(out: Path, city: "Map", routes: "Routes", traffic: "Traffic", 
 
 
 def write_field(
-    out: Path, field: "Field", graph: "SensorGraph", given: pd.DataFrame, row: int, shapes: Array | None
+    out: Path, field: Field, graph: SensorGraph, given: pd.DataFrame, row: int, shapes: Array | None
 ) -> None:
     with staged_folder(out, "mean.csv") as folder:
         for name, values in (("mean", field.mean), ("std", field.std)):

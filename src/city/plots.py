@@ -33,7 +33,7 @@ def _draw(axes: Any, shapes: Any, values: Array | None = None, label: str = "", 
     axes.set_axis_off()
 
 
-def save_routes(routes: "Routes", file: Path) -> None:
+def save_routes(routes: Routes, file: Path) -> None:
     figure, (examples, loads) = _panels(2)
     for axes in (examples, loads):
         _draw(axes, routes.streets.lines, color="0.8", linewidth=0.6)
@@ -76,7 +76,7 @@ def save_ring(model: Model, cells: int, cars: int, flows: Array, seed: int, file
     figure.savefig(file, format="png")
 
 
-def save_traffic(routes: "Routes", traffic: Traffic, speeds: Array, file: Path) -> None:
+def save_traffic(routes: Routes, traffic: Traffic, speeds: Array, file: Path) -> None:
     figure, (streets, space_time, diagram) = _panels(3)
     _draw(streets, routes.streets.lines, color="0.85", linewidth=0.6)
     _draw(streets, routes.streets.lines, speeds, "mean km/h", cmap=_SPEED_COLOURS, linewidth=2, vmin=0)
@@ -86,7 +86,7 @@ def save_traffic(routes: "Routes", traffic: Traffic, speeds: Array, file: Path) 
     figure.savefig(file, format="png")
 
 
-def save_field(field: "Field", time: int, seen: Array, shapes: Array | None, file: Path) -> None:
+def save_field(field: Field, time: int, seen: Array, shapes: Array | None, file: Path) -> None:
     """`shapes` are the nodes' geometries, or rows of coordinates. Without them it shows every time."""
     figure, panels = _panels(2)
     for axes, values, label, colours in zip(

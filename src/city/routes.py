@@ -40,7 +40,7 @@ class Routes:
         ]
 
 
-def patrol_routes(city: "Map", regions: "Iterable[Iterable[int]]") -> Routes:
+def patrol_routes(city: Map, regions: Iterable[Iterable[int]]) -> Routes:
     """Keeping right at each junction follows the outside, and so passes by a hole that touches it at a corner."""
     streets = city.streets
     left, right_turn, area = streets.left.tolist(), streets.right_turn.tolist(), streets.area.tolist()

@@ -29,7 +29,7 @@ class SensorGraph(NamedTuple):
         return cls(as_adjacency(weights), names)
 
     @classmethod
-    def of_map(cls, city: "Map", readings: Path) -> Self:
+    def of_map(cls, city: Map, readings: Path) -> Self:
         """The streets if the readings name any, and else the zones."""
         if any(name_key(name).startswith("street") for name in read_table(readings, typed=False).columns):
             kind, adjacency, shapes = "street", city.streets.adjacency(), city.streets.lines

@@ -83,7 +83,7 @@ class Traffic:
 class Roads:
     """The routes' lanes, cut into cells."""
 
-    def __init__(self, routes: "Routes", model: Model) -> None:
+    def __init__(self, routes: Routes, model: Model) -> None:
         streets = routes.streets
         self.counts = np.maximum(1, np.round(streets.lengths / model.cell_metres)).astype(np.int64).repeat(2)
         lanes, firsts = np.concatenate(routes.lanes), np.cumsum(self.counts) - self.counts
@@ -117,7 +117,7 @@ class Roads:
 
 
 def drive_routes(
-    routes: "Routes", cars: int, seconds: int = 3600, window: int = 60, model: Model | None = None, seed: int = 0
+    routes: Routes, cars: int, seconds: int = 3600, window: int = 60, model: Model | None = None, seed: int = 0
 ) -> Traffic:
     """Cars start at random on the routes, and each keeps to its own. Speeds are means over `window` seconds."""
     model, streets = model or traffic_model(on_map=True), len(routes.streets.lines)

@@ -20,7 +20,7 @@ Count = Annotated[int, typer.Option(help="Regions to draw.")]
 Regions = Annotated[Path | None, typer.Option(help="Take the regions from this file of `sample regions`.")]
 
 
-def _routes(city: "Map", regions: Path | None, size: int, count: int, seed: int) -> "Routes":
+def _routes(city: Map, regions: Path | None, size: int, count: int, seed: int) -> Routes:
     from ..city.routes import patrol_routes
     from ..samplers.regions import sample_regions
 

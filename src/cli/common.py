@@ -61,7 +61,7 @@ def with_interval(figures: Mapping[str, Any], name: str) -> str:
     return f"{figures[name]:.4g}" + (" ({:.4g} to {:.4g})".format(*interval) if interval else "")
 
 
-def open_map(file: Path, layer: str | None, gap: float | None, planar: bool) -> tuple["Map", dict[str, Any]]:
+def open_map(file: Path, layer: str | None, gap: float | None, planar: bool) -> tuple[Map, dict[str, Any]]:
     """Load a map, and say on standard error what was repaired or is unusual."""
     from ..city.maps import load_map
 
@@ -78,7 +78,7 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def progress_bar(unit: str) -> Iterator["Progress"]:
+def progress_bar(unit: str) -> Iterator[Progress]:
     """A live bar on standard error. Meanwhile all else that is printed, by a user's game too, goes there as well."""
     from rich import progress
     from rich.console import Console

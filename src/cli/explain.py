@@ -98,12 +98,12 @@ def _matchups(rows: Path, model: str, layout: dict[str, Any]) -> Any:
     return signed_rows(rows, load_win_model(model), Layout(**layout))
 
 
-def describe_check(check: "Check") -> str:
+def describe_check(check: Check) -> str:
     verdict = "agrees" if check.agrees else "DISAGREES"
     return f"shap ({check.baseline}) {verdict} within the error bars; relative error {check.relative_error:.2g}."
 
 
-def _print_tables(explanation: "Explanation", top: int) -> None:
+def _print_tables(explanation: Explanation, top: int) -> None:
     import numpy as np
     import pandas as pd
 

@@ -22,7 +22,7 @@ app = typer.Typer(no_args_is_help=True, help="Follow and stop submitted jobs.", 
 Job = Annotated[str, typer.Argument(help="A job's id.")]
 
 
-def _dashboard(address: str | None) -> "Dashboard":
+def _dashboard(address: str | None) -> Dashboard:
     from ..runtime.jobs import Dashboard
     from ..runtime.nodes import use_own_cluster
 
@@ -65,7 +65,7 @@ def submit(
         print_json(result)
 
 
-def _follow(dashboard: "Dashboard", job: str, detach: bool, as_json: bool) -> dict[str, Any]:
+def _follow(dashboard: Dashboard, job: str, detach: bool, as_json: bool) -> dict[str, Any]:
     result: dict[str, Any] = {"job_id": job}
     error = None
     try:

@@ -69,7 +69,7 @@ def matchups(
     _sample(load_win_model(model), ["team_a", "team_b"], aim, locks, split_names(ban), count, seed, out, as_json)
 
 
-def _aim(beta: float | None, mean_chance: float | None, close: bool) -> "Aim":
+def _aim(beta: float | None, mean_chance: float | None, close: bool) -> Aim:
     from ..samplers.lineup_draws import Aim
 
     if beta is not None and mean_chance is not None:
@@ -78,9 +78,9 @@ def _aim(beta: float | None, mean_chance: float | None, close: bool) -> "Aim":
 
 
 def _sample(
-    model: "WinModel",
+    model: WinModel,
     keys: list[str],
-    aim: "Aim",
+    aim: Aim,
     locks: Sequence[Sequence[Any]],
     bans: list[str],
     count: int,

@@ -46,7 +46,7 @@ def _link(experiment_id: str, run_id: str) -> str:
     return page(remote_ui() or f"http://127.0.0.1:{DEFAULT_PORT}", f"/{experiment_id}/runs/{run_id}/model-metrics")
 
 
-def announce_run(run: "Run") -> None:
+def announce_run(run: Run) -> None:
     """`submit` looks for this line in a job's log."""
     print(f"Run {run.id} is at {_link(run.experiment_id, run.id)}", file=sys.stderr, flush=True)
 

@@ -58,7 +58,7 @@ class Explanation:
         named = frame.loc[:, alone].set_axis([self.features[player] for player in player_of[alone]], axis=1)
         return named.reindex(columns=self.features)
 
-    def to_shap(self) -> "shap.Explanation":
+    def to_shap(self) -> shap.Explanation:
         """For `shap.plots.waterfall`, `beeswarm`, `scatter` and the rest."""
         import shap
 

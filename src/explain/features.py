@@ -1,7 +1,7 @@
 """Users' arrays and DataFrames: checked against the background, grouped into players, and mixed cell by cell."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,8 @@ import pandas as pd
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError, suggest
 
-Table: TypeAlias = Array | pd.DataFrame
-Groups: TypeAlias = Mapping[str, Sequence[Any]]
+type Table = Array | pd.DataFrame
+type Groups = Mapping[str, Sequence[Any]]
 
 MAX_PLAYERS = 2000
 

@@ -54,7 +54,7 @@ def ensemble_draws(player: int, similarity: Array, count: int, rng: np.random.Ge
     ensemble = LEnsemble(similarity + _RIDGE * np.eye(len(similarity))).given([player])
     others = of_sizes(rng.integers(len(similarity), size=count), len(similarity) - 1, rng)
     determinantal = rng.random(count) < 0.5
-    others[determinantal] = ensemble.sample(determinantal.sum(), rng)
+    others[determinantal] = ensemble.sample(int(determinantal.sum()), rng)
     log_chances = np.logaddexp(ensemble.log_probability(others), _log_shapley_weights(others)) - np.log(2)
     return Draws.weighed(player, others, log_chances)
 

@@ -41,7 +41,7 @@ def read_json_lines(file: Path, key: str) -> Iterator[list[Any]]:
         raise HardmodeError(f'{file}: line {max(1, number)} must be UTF-8 JSON like {{"{key}": [...]}}.') from error
 
 
-def _folder_beside(target: Path) -> "tempfile.TemporaryDirectory[str]":
+def _folder_beside(target: Path) -> tempfile.TemporaryDirectory[str]:
     try:
         return tempfile.TemporaryDirectory(prefix=".hardmode-", dir=target.resolve().parent)
     except OSError as error:

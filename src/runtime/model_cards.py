@@ -34,7 +34,7 @@ class ModelCard(BaseModel):
         (folder / CARD_FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
     @classmethod
-    def read(cls, folder: Path) -> "ModelCard":
+    def read(cls, folder: Path) -> ModelCard:
         try:
             stored = orjson.loads((folder / CARD_FILE).read_bytes())
             require_readable(folder, stored["format_version"], CARD_VERSION)

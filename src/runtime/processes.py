@@ -17,7 +17,7 @@ def is_listening(host: str, port: int, seconds: float = 1) -> bool:
     return False
 
 
-def wait_until(is_ready: Callable[[], bool], server: "subprocess.Popen[bytes]") -> bool:
+def wait_until(is_ready: Callable[[], bool], server: subprocess.Popen[bytes]) -> bool:
     """False if the server ends first, or takes too long."""
     deadline = time.monotonic() + _START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:

@@ -36,7 +36,7 @@ class TakenOver(HardmodeError):
 class Run:
     """As a context manager it ends as FINISHED, KILLED or FAILED, with everything written."""
 
-    def __init__(self, client: "MlflowClient", run_id: str, experiment_id: str) -> None:
+    def __init__(self, client: MlflowClient, run_id: str, experiment_id: str) -> None:
         self.client, self.id, self.experiment_id = client, run_id, experiment_id
         self._writer = secrets.token_hex(8)
         client.set_tag(run_id, _WRITER_TAG, self._writer)
@@ -51,7 +51,7 @@ class Run:
     @classmethod
     def create(
         cls, experiment: str, name: str, settings: Mapping[str, Any], tags: Mapping[str, str] | None = None
-    ) -> "Run":
+    ) -> Run:
         with open_store() as client:
             from mlflow.entities import Param
 
@@ -65,7 +65,7 @@ class Run:
             return cls(client, run_id, experiment_id)
 
     @classmethod
-    def reopen(cls, run_id: str) -> "Run":
+    def reopen(cls, run_id: str) -> Run:
         with open_store(existing=True) as client:
             if (stored := client.get_run(run_id).info).lifecycle_stage != "active":
                 raise HardmodeError(f"Run {run_id} was deleted. Restore it in the MLflow UI, under State: Deleted.")
@@ -146,7 +146,7 @@ class Run:
         except Exception as error:
             raise HardmodeError(f"The tracking store refused a write to run {self.id}: {error}") from error
 
-    def __enter__(self) -> "Run":
+    def __enter__(self) -> Run:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _traceback: object) -> None:

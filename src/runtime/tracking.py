@@ -62,7 +62,7 @@ def require_store() -> None:
 
 
 @contextmanager
-def open_store(existing: bool = False) -> Iterator["MlflowClient"]:
+def open_store(existing: bool = False) -> Iterator[MlflowClient]:
     """Yield a client. While the block runs no other job sets up a SQLite store: two that do so at once crash."""
     if existing:
         require_store()
@@ -81,7 +81,7 @@ def open_store(existing: bool = False) -> Iterator["MlflowClient"]:
         raise HardmodeError(f"The MLflow store refuses: {error}") from error
 
 
-def find_run(client: "MlflowClient", reference: str) -> str:
+def find_run(client: MlflowClient, reference: str) -> str:
     """The id of a run that exists, from the id itself or `runs:/ID`."""
     from mlflow import MlflowException
 

@@ -37,7 +37,7 @@ def server_command(store: str, host: str, port: int) -> tuple[list[str], dict[st
 
 
 @contextmanager
-def running_ui(store: str, port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+def running_ui(store: str, port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Start the server, yield its address and process once it listens, and end all its processes afterwards."""
     require_store()
     require_free_port(_HOST, port)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from warnings import warn
 
 import ray
@@ -13,8 +13,6 @@ from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from ..runtime.session import fetch
 from .cases import CaseBatch, CaseRequest, CaseSampler, CaseSpace
-
-Result = TypeVar("Result")
 
 LEAD = 2  # iterations between asking for cases and playing them
 _REPLACEMENTS = 5
@@ -46,7 +44,7 @@ def _start_actor(*arguments: object, restarts: int = 0) -> Any:
     return options(SamplerActor).remote(*arguments)
 
 
-def run_on_actors(jobs: Iterable[Callable[[], Result]], actor_count: int) -> Iterator[Result]:
+def run_on_actors[Result](jobs: Iterable[Callable[[], Result]], actor_count: int) -> Iterator[Result]:
     """Yield the jobs' results in order, with only a few in memory at a time."""
     actors = [_start_actor(restarts=_REPLACEMENTS) for _ in range(actor_count)]
     running: deque[Any] = deque()
@@ -73,7 +71,7 @@ class _Source:
         for _ in range(_REPLACEMENTS):
             try:
                 batch, self.chains = fetch(self.pending[0][1], "a sampler actor")
-            except (ray.exceptions.RayActorError, ray.exceptions.ObjectLostError):
+            except ray.exceptions.RayActorError, ray.exceptions.ObjectLostError:
                 self._on_event(f"Sampler actor {self._seed[-1] + 1} died, and was replaced.")
                 self._actor = _start_actor(self._space, self._seed, self.chains)
                 self.pending = deque((request, self._actor.draw.remote(request)) for request, _ in self.pending)

@@ -1,14 +1,13 @@
 """What every compiled kernel shares: the decorators, and a random stream cheap enough for inner loops."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Stream = NDArray[np.uint64]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
@@ -18,7 +17,7 @@ _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile and cache a function. It cannot allocate: callers pass its outputs and scratch space.
 
     Turning numba's allocator off also drops the atomic reference count on every array argument.
@@ -26,12 +25,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that only kernels call."""
     return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that only kernels call, and that is too large to copy into each."""
     return cast(Function, numba.njit(**_HELPER_OPTIONS)(function))
 

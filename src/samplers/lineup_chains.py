@@ -41,7 +41,7 @@ class LineupChains:
         pool, self._urns, self._log_tickets = self._lineups.pool, [], []
         for team in self.states.transpose(1, 0, 2):
             uses = np.bincount(team.ravel(), minlength=pool.max() + 1)[pool]
-            shares = _UNIFORM_TICKETS + (1 - _UNIFORM_TICKETS) * len(pool) * uses / max(1, uses.sum())
+            shares = _UNIFORM_TICKETS + (1 - _UNIFORM_TICKETS) * len(pool) * uses / max(1, int(uses.sum()))
             tickets = np.ones(pool.max() + 1, int)
             tickets[pool] = np.ceil(_URN_COPIES * shares)
             self._urns.append(pool.repeat(tickets[pool]))

@@ -48,7 +48,7 @@ def _matrix(links: Links) -> Any:
 def _links(shape: ArrayLike) -> tuple[Array, Links]:
     try:
         given = np.asarray(shape, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         given = np.empty(0)
     if (
         given.shape[1:] != (2,)

@@ -16,7 +16,7 @@ _PIXELS, _MOST_FRAMES = 480, 150
 _PIECE_COLOURS = [(240, 84, 60), (36, 110, 240), (250, 190, 40), (60, 180, 110), (170, 90, 220), (40, 200, 210)]
 
 
-def save_peeling(peeling: "Peeling", file: Path) -> None:
+def save_peeling(peeling: Peeling, file: Path) -> None:
     """Each piece of the removed cells has a colour of its own."""
     from PIL import Image, ImageDraw
     from scipy import ndimage
@@ -36,7 +36,7 @@ def save_peeling(peeling: "Peeling", file: Path) -> None:
     )
 
 
-def save_mixing(mixing: "Mixing", file: Path) -> None:
+def save_mixing(mixing: Mixing, file: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(13, 3.6), dpi=110, layout="constrained")

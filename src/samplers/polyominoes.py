@@ -45,7 +45,7 @@ def plan_chains(size: int, count: int, seed: int) -> list[Chain]:
     """Split a job into chains. The split depends on the job alone, so the draws do not depend on who runs them."""
     size, count, seed = _checked(size, count, seed)
     shares = split_draws(size, count)
-    return list(map(Chain, [size] * len(shares), shares, np.random.SeedSequence(seed).spawn(len(shares))))
+    return list(map(Chain, [size] * len(shares), shares, np.random.SeedSequence(seed).spawn(len(shares)), strict=True))
 
 
 def split_draws(size: int, count: int) -> list[int]:

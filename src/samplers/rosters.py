@@ -19,7 +19,7 @@ class Roster:
     ids: tuple[str, ...] = ()  # as a match log spells the heroes, where that is not their name
 
     @classmethod
-    def numbered(cls, count: int) -> "Roster":
+    def numbered(cls, count: int) -> Roster:
         return cls(tuple(map(str, range(count))))
 
     def __len__(self) -> int:

@@ -16,7 +16,7 @@ _ROUNDING = 1e-5  # a bot may overstep a Box by this share of its radius
 class DiscreteActions:
     """One choice, or for MultiDiscrete several, whose logits and masks lie side by side."""
 
-    def __init__(self, space: "gym.spaces.Discrete[Any] | gym.spaces.MultiDiscrete") -> None:
+    def __init__(self, space: gym.spaces.Discrete[Any] | gym.spaces.MultiDiscrete) -> None:
         self.space = space
         self.counts = np.ravel(space.n if isinstance(space, gym.spaces.Discrete) else space.nvec).astype(np.int64)
         self._offsets = np.cumsum([0, *self.counts])

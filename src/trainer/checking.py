@@ -46,7 +46,7 @@ def check(config: ConfigSource, overrides: Overrides = (), *, seed: int = 0) -> 
         summary = f"Observations of {games.layout.size} numbers, actions in {games.actions.space}"
         return [
             Finding(f"{summary}; {len(cases)} random episodes took {seconds:.2g} s and scored {outcomes.score():.3g}."),
-            *_check_episodes(settings, outcomes, max(lengths) + 1),
+            *_check_episodes(settings, outcomes, int(max(lengths)) + 1),
             *_check_masks(games),
             *_check_starts(settings, evaluator, seed),
             *_check_teacher(settings, evaluator, cases, outcomes),

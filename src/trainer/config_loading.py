@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, Self
 
 import gymnasium
 import yaml
@@ -16,7 +16,6 @@ from ..runtime.imports import shown
 from ..runtime.tracking import flatten
 from .config import Settings, TrainConfig
 
-Model = TypeVar("Model", bound=Settings)
 ConfigSource = str | Path | Mapping[str, Any] | TrainConfig
 Overrides = Iterable[str] | Mapping[str, Any]
 
@@ -105,7 +104,7 @@ def read_overrides(overrides: Overrides) -> dict[str, Any]:
     return _dotted(overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)))
 
 
-def validate(model: type[Model], values: Mapping[str, Any], prefix: str = "") -> Model:
+def validate[Model: Settings](model: type[Model], values: Mapping[str, Any], prefix: str = "") -> Model:
     """Check `values` against `model`, wording each fault for the user."""
     try:
         return model.model_validate(values)

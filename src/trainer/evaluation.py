@@ -62,7 +62,7 @@ class Evaluator:
     def hard_cases(self) -> Array | None:
         return self._draw_hard_cases() if self._early is None else self._early.result()
 
-    def player(self, policy: "Policy", rollout: int = 0) -> Player:
+    def player(self, policy: Policy, rollout: int = 0) -> Player:
         sampled = self._settings.sample_actions
         return policy.player(np.random.default_rng((Purpose.SCORING, rollout)) if sampled else None)
 

@@ -84,7 +84,7 @@ class Policy:
     def _flattened(self, observations: Any) -> Array:
         try:
             flat = np.array(observations, np.float32)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             flat = np.empty(0, np.float32)
         try:
             is_flat = flat.shape[1:] == (self.layout.size,) and np.isfinite(flat).all()
@@ -103,7 +103,7 @@ class Policy:
             memory[:] = remembered
         return self.actions.choose(inputs, rng)
 
-    def player(self, rng: np.random.Generator | None = None) -> "Player":
+    def player(self, rng: np.random.Generator | None = None) -> Player:
         return PolicyPlayer(self, rng)
 
 
@@ -115,7 +115,7 @@ class PolicyPlayer:
         self._games: GameBatch | None = None
         self.memory: Array | None = None
 
-    def __call__(self, games: "GameBatch") -> Array:
+    def __call__(self, games: GameBatch) -> Array:
         if games is not self._games:
             self._require_fit(games)
             self._games, self.memory = games, self._policy.blank_memory(games.count)
@@ -123,7 +123,7 @@ class PolicyPlayer:
             self.memory[games.lengths == 0] = 0
         return self._policy.choose(games.observations, games.masks, self._rng, self.memory)
 
-    def _require_fit(self, games: "GameBatch") -> None:
+    def _require_fit(self, games: GameBatch) -> None:
         policy = self._policy
         if policy.layout.names != games.layout.names or repr(policy.actions.describe()) != repr(
             games.actions.describe()

@@ -23,7 +23,7 @@ def _module_files(name: str) -> Iterator[Path]:
 def _imports(file: Path) -> Iterator[str]:
     try:
         nodes = ast.walk(ast.parse(file.read_bytes()))
-    except (SyntaxError, ValueError):  # loading it words the fault
+    except SyntaxError, ValueError:  # loading it words the fault
         return
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -60,7 +60,7 @@ def named_paths(config: TrainConfig) -> list[str]:
 def _is_data(text: str) -> bool:
     try:
         return Path(text).exists() and not Path.cwd().is_relative_to(Path(text).resolve())
-    except (OSError, ValueError):  # too long for a path
+    except OSError, ValueError:  # too long for a path
         return False
 
 

@@ -60,7 +60,7 @@ class Demonstrations:
 def _each_action(given: Array, actions: Actions) -> list[Array]:
     try:
         return [actions.from_game(given, len(given))]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         if len(given) == 1:
             raise HardmodeError(f"the action {shown(given[0])} does not lie in {actions.space}.") from None
     return [part for half in np.array_split(given, 2) for part in _each_action(half, actions)]
@@ -101,7 +101,7 @@ def _read_rows(file: Path, layout: ObservationLayout, actions: Actions) -> dict[
     return given | ({"episodes": table[EPISODE].to_numpy()} if EPISODE in table else {})
 
 
-def _numbers(table: "pd.DataFrame", names: list[str]) -> Array:
+def _numbers(table: pd.DataFrame, names: list[str]) -> Array:
     from ..runtime.tables import as_numbers
 
     if missing := [name for name in names if name_key(name) not in table]:
@@ -113,7 +113,7 @@ def _numbers(table: "pd.DataFrame", names: list[str]) -> Array:
     return numbers
 
 
-def _as_table(columns: Mapping[str, list[str]], steps: Mapping[str, Any]) -> "pd.DataFrame":
+def _as_table(columns: Mapping[str, list[str]], steps: Mapping[str, Any]) -> pd.DataFrame:
     """One row for each step, with the columns of each kind that `steps` has."""
     import pandas as pd
 
@@ -128,12 +128,12 @@ def _as_table(columns: Mapping[str, list[str]], steps: Mapping[str, Any]) -> "pd
 class Recorder:
     """A player that keeps what its policy read, and what it did, in the first `watched` games of a batch."""
 
-    def __init__(self, policy: "Policy", player: "Player", watched: int = 1, every: int = 1) -> None:
+    def __init__(self, policy: Policy, player: Player, watched: int = 1, every: int = 1) -> None:
         self._policy, self._player, self._watched, self._every = policy, player, slice(watched), every
         self._steps: defaultdict[str, list[Array]] = defaultdict(list)
         self._calls = 0
 
-    def __call__(self, games: "GameBatch") -> Array:
+    def __call__(self, games: GameBatch) -> Array:
         policy, before = self._policy, getattr(self._player, "memory", None)
         memory = policy.blank_memory(games.count) if before is None else before * (games.lengths > 0)[:, None]
         actions = self._player(games)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..runtime.errors import HardmodeError
 from ..runtime.imports import UsersFunction, shown
@@ -13,18 +13,17 @@ if TYPE_CHECKING:
     from .games.batch import GameBatch, Player
     from .policy import Policy
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 RUN_PREFIX = "runs:/"
 
 
-def batched(bot: Function) -> Function:
+def batched[Function: Callable[..., Any]](bot: Function) -> Function:
     """Mark a bot that takes the observations of all games, and optionally their vector env, in one call."""
     bot.batched = True  # type: ignore[attr-defined]
     return bot
 
 
-def earlier_policy(config: "TrainConfig") -> "Policy | None":
+def earlier_policy(config: TrainConfig) -> Policy | None:
     """The teacher, if it is a run."""
     if not (reference := config.warm_start.teacher or "").startswith(RUN_PREFIX):
         return None
@@ -33,7 +32,7 @@ def earlier_policy(config: "TrainConfig") -> "Policy | None":
     return load_policy(reference, trust_code=[config.ppo.module] if config.ppo.module else False)
 
 
-def open_teacher(config: "TrainConfig") -> "Player | None":
+def open_teacher(config: TrainConfig) -> Player | None:
     if (policy := earlier_policy(config)) is not None:
         return policy.player()
     return None if config.warm_start.teacher is None else Bot(config.warm_start.teacher)
@@ -53,7 +52,7 @@ class Bot:
             )
         self._argument_count = len(names)
 
-    def __call__(self, games: "GameBatch") -> "Array":
+    def __call__(self, games: GameBatch) -> Array:
         if getattr(self._bot.function, "batched", False):
             chosen = self._ask(games.batched_observations(), games.env)
         else:
@@ -77,8 +76,8 @@ class Bot:
         return HardmodeError(f"The bot '{self._bot.reference}' returned {shown(action)}. {reason}.")
 
 
-def _converted(games: "GameBatch", chosen: Any, count: int) -> "Array | None":
+def _converted(games: GameBatch, chosen: Any, count: int) -> Array | None:
     try:
         return games.actions.from_game(chosen, count)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None

@@ -77,7 +77,7 @@ class Model:
         if not actions:
             raise HardmodeError(f"--output chosen is for a policy with Discrete actions. Use one of {self.outputs}.")
         best = self.predictor(self.schema.encode(rows))[:, actions].argmax(axis=1)
-        chosen = [self.outputs[actions[at]] for at in np.unique(best)]
+        chosen: list[str] = [self.outputs[actions[at]] for at in np.unique(best)]
         if len(chosen) > 1:
             raise HardmodeError(f"On these rows the policy takes {' and '.join(chosen)}. Name one, or give one row.")
         return chosen[0]

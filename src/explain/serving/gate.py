@@ -28,7 +28,7 @@ class Rules:
     token_digest: str | None = None  # Ray shows settings in its logs, so the token itself is not passed on
 
     @classmethod
-    def from_environment(cls, queue: int) -> "Rules":
+    def from_environment(cls, queue: int) -> Rules:
         """For a cluster's own Serve, which always needs the token."""
         return cls(queue, digest(require_token(os.environ.get(ENDPOINT_TOKEN), ENDPOINT_TOKEN)))
 

@@ -27,7 +27,7 @@ class ExplainRequest(BaseModel):
     check: bool = Field(False, description="Compare the first rows with shap.")
 
     @classmethod
-    def parse(cls, body: bytes) -> "ExplainRequest":
+    def parse(cls, body: bytes) -> ExplainRequest:
         """pydantic's parser bounds the nesting. The message never echoes the input, which JSON might not hold."""
         try:
             return cls.model_validate_json(body)

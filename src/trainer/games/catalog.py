@@ -35,7 +35,7 @@ class Game:
     make: Callable[[int, AutoresetMode, str | None], AnyVectorEnv]  # from a count, a mode and a render mode
     cases: CaseSpace | None = None
     outcomes: OutcomeModel = field(default_factory=OutcomeModel)
-    judge: Callable[[], "Game"] | None = None  # the same game, rewarded by an independent model
+    judge: Callable[[], Game] | None = None  # the same game, rewarded by an independent model
     write_files: Callable[[Path], None] | None = None  # what the run should keep beside the policy
     groups: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # the default `observations.groups`
     is_compiled: bool = True

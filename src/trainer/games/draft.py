@@ -68,7 +68,7 @@ class DraftVectorEnv(CaseGames):
         alone[:, OURS, 0] = np.arange(self._heroes)
         self._strengths = model.unchecked_chances(alone)
 
-    def view(self, index: int) -> "DraftView":
+    def view(self, index: int) -> DraftView:
         return DraftView(self.games, index)
 
     def _checked(self, cases: Any) -> Array:

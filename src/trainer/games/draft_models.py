@@ -22,7 +22,7 @@ GAME_ARTIFACT = "game"
 class DraftModels:
     """Each is fitted on its own half of a log, so that they share no errors."""
 
-    def __init__(self, matches: "Matches") -> None:
+    def __init__(self, matches: Matches) -> None:
         from ..matches.fitting import LEAST_MATCHES, held_out, require_both_outcomes
 
         require_both_outcomes(matches, 2 * LEAST_MATCHES)

@@ -72,7 +72,7 @@ class DungeonVectorEnv(CaseGames):
         self.games = kernels.new_dungeons(num_envs, rules.max_size, rules.view)
         self._board, self._steps_to_goal = new_board(rules.max_size), np.zeros(rules.max_size, np.int64)
 
-    def view(self, index: int) -> "DungeonView":
+    def view(self, index: int) -> DungeonView:
         return DungeonView(self.games, index)
 
     def _checked(self, cases: Any) -> Array:

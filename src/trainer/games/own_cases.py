@@ -89,7 +89,7 @@ def _numbers(values: list[Any], source: str) -> Array:
             rows.append(np.asarray(list(value.values()) if isinstance(value, Mapping) else value, float).ravel())
             if rows[-1].shape != rows[0].shape or not np.isfinite(rows[-1]).all():
                 raise ValueError
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise HardmodeError(f"{source} {shown(value)}; every case needs equally many finite numbers.") from None
     return np.array(rows)
 

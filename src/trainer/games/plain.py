@@ -109,7 +109,7 @@ class PlainBatch(GameBatch):
                     successes[index] = info.get("is_success", np.nan)
                     continue
                 has_mask = self.masks is not None or "action_mask" in info
-            except (TypeError, ValueError, AttributeError):
+            except TypeError, ValueError, AttributeError:
                 raise self._fault("step", f"{shown(result)}. It must return {_STEP_RESULT}") from None
             if has_mask:
                 self._read_mask(index, info, "step")
@@ -137,7 +137,7 @@ class PlainBatch(GameBatch):
         assert isinstance(self.actions, DiscreteActions)
         try:  # Gymnasium gives MultiDiscrete a mask for each choice
             mask = (np.hstack(given) if self.actions.shape else np.asarray(given)) != 0
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             mask = np.empty(0)
         if mask.shape != (self.actions.outputs,) or not all(mask[choice].any() for choice in self.actions.choices):
             needs = f"{self.actions.outputs} flags, and must allow some action"
@@ -150,6 +150,6 @@ class PlainBatch(GameBatch):
 def _finite_numbers(values: list[Any]) -> Array | None:
     try:
         numbers = np.array(values, float).reshape(len(values))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return numbers if np.isfinite(numbers).all() else None

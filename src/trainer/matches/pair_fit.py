@@ -77,7 +77,7 @@ def fit_pairs(teams: Array, a_won: Array, roster: Roster, ridge: float, start: P
     def loss() -> Tensor:
         optimiser.zero_grad()
         side, strengths, synergies, counters = terms()
-        log_odds = side + _PairTerms.apply(matchups, strengths, synergies, counters)  # type: ignore[no-untyped-call]
+        log_odds = side + _PairTerms.apply(matchups, strengths, synergies, counters)
         penalty = _SIDE_RIDGE * side**2 + _HERO_RIDGE * strengths.square().sum()
         penalty = penalty + ridge * (synergies.square().sum() + counters.square().sum()) / 2
         total = torch.nn.functional.binary_cross_entropy_with_logits(log_odds, outcomes, reduction="sum") + penalty / 2

@@ -191,7 +191,7 @@ class OwnActorCritic(Agent):
             raise HardmodeError(f"{self._name} keeps a state, which is not supported. Use ppo.memory for that.")
         self.own.eval()  # PPO compares the probabilities of play with those of learning, so dropout must stay off
 
-    def train(self, mode: bool = True) -> "OwnActorCritic":
+    def train(self, mode: bool = True) -> OwnActorCritic:
         return self
 
     def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

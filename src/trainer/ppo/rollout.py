@@ -71,7 +71,7 @@ class Episodes(NamedTuple):
     draws: Array  # cut short by a time limit
 
     @classmethod
-    def join(cls, parts: list["Episodes"]) -> "Episodes":
+    def join(cls, parts: list[Episodes]) -> Episodes:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
