@@ -46,7 +46,7 @@ def explain(
     from ..explain.estimation import Effort
     from ..explain.features import Features
     from ..explain.models.loading import load_model
-    from ..runtime.files import staged
+    from ..runtime.outputs import PNG, staged
     from ..runtime.tables import read_table
 
     Effort(method, budget, precision, seed)
@@ -71,7 +71,7 @@ def explain(
     }
     plots = {"waterfall": waterfall, "beeswarm": beeswarm, "dependence": dependence}
     with ExitStack() as stack:
-        drafts = {kind: stack.enter_context(staged(file)) for kind, file in plots.items() if file}
+        drafts = {kind: draft for kind, file in plots.items() if (draft := stack.enter_context(staged(file, PNG)))}
         if retrain:
             from ..runtime.session import ray_session
 

@@ -71,9 +71,9 @@ def replay(
 
 def export(run: Run, out: Annotated[Path, typer.Option(help="ONNX file.")], as_json: AsJson = False) -> None:
     """Write a run's policy as one ONNX file, which runs without Ray or torch."""
-    from ..trainer import checkpoints
+    from ..trainer import exporting
 
-    result = checkpoints.export(run, out)
+    result = exporting.export(run, out)
     if as_json:
         print_json(result)
         return

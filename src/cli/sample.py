@@ -1,12 +1,11 @@
 """`hardmode sample`."""
 
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ..runtime.errors import HardmodeError
 from .common import Address, AsJson, Gap, Layer, MapFile, Planar, open_map, print_json, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Draw cases at random.", rich_markup_mode=None)
@@ -31,15 +30,13 @@ def polyominoes(
     as_json: AsJson = False,
 ) -> None:
     """Draw uniform fixed polyominoes, and report how well the chains mixed."""
-    from ..runtime.files import staged
+    from ..runtime.outputs import PNG, staged
     from ..samplers.pictures import contact_sheet
     from ..samplers.polyominoes import plan_chains
     from ..samplers.sweeps import STATISTICS
 
     chains = plan_chains(size, count, seed)
-    if out is not None and picture is not None and out.resolve() == picture.resolve():
-        raise HardmodeError(f"--out and --picture both name {out}. Give them different files.")
-    with staged(picture) if picture else nullcontext() as draft:
+    with staged(picture, PNG) as draft:
         first, statistics = _draw(chains, "cells", out, actors, address)
         if draft:
             from PIL import Image
@@ -78,12 +75,13 @@ def _draw(chains: list[Any], key: str, out: Path | None, actors: int, address: s
     import numpy as np
     import orjson
 
-    from ..runtime.files import staged
+    from ..runtime.outputs import json_lines, staged
 
     first: list[Any] = []
     statistics = []
     with ExitStack() as stack:
-        lines = out and stack.enter_context(stack.enter_context(staged(out)).open("wb"))
+        draft = stack.enter_context(staged(out, json_lines(f"a sample of {key}", key)))
+        lines = draft and stack.enter_context(draft.open("wb"))
         bar = stack.enter_context(progress_bar("draws"))
         task = bar.add_task("drawing", total=sum(chain.count for chain in chains), note="")
         if actors or address:

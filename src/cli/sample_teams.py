@@ -91,12 +91,13 @@ def _sample(
     import numpy as np
     import orjson
 
-    from ..runtime.files import staged
+    from ..runtime.outputs import json_lines, staged
     from ..samplers.teams import draw
 
     names = np.array(model.roster.names, object)
     with ExitStack() as stack:
-        lines = out and stack.enter_context(stack.enter_context(staged(out)).open("wb"))
+        draft = stack.enter_context(staged(out, json_lines("such a sample", *keys, "score")))
+        lines = draft and stack.enter_context(draft.open("wb"))
         drawn = draw(model, None, None, count, seed, aim, locks, bans)
 
         def named(start: int, length: int) -> list[tuple[list[list[str]], float]]:

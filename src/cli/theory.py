@@ -1,6 +1,5 @@
 """`hardmode peel` and `hardmode mixing`."""
 
-from contextlib import nullcontext
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from ..runtime.errors import HardmodeError
-from ..runtime.files import read_json_lines, staged
+from ..runtime.files import read_json_lines
+from ..runtime.outputs import GIF, PNG, staged
 from .common import AsJson, Seed, print_json
 
 
@@ -34,9 +34,9 @@ def peel(
             raise HardmodeError(f"{shapes} has no shape {line}. --line counts from 0.")
     else:
         cells = peeling.fractal(fractal or 0) if size is None else sample_polyominoes(size, 1, seed)[0]
-    found = peeling.peel(cells, last)
-    if out:
-        with staged(out) as draft:
+    with staged(out, GIF) as draft:
+        found = peeling.peel(cells, last)
+        if draft:
             plots.save_peeling(found, draft)
     if as_json:
         print_json({"size": len(cells), "cost": found.cost, "exact": found.is_exact, "order": found.cells.tolist()})
@@ -63,7 +63,7 @@ def mixing(
     from ..samplers import plots
     from ..samplers.mixing import lineup_mixing, polyomino_mixing
 
-    with staged(out) if out else nullcontext() as draft:
+    with staged(out, PNG) as draft:
         if chain == Chain.polyominoes:
             found = polyomino_mixing(30 if size is None else size, steps, seed)
         else:

@@ -1,9 +1,7 @@
-"""Output that appears whole or not at all, and small input files."""
+"""Small files and folders, read and written whole."""
 
 import json
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,41 +37,6 @@ def read_json_lines(file: Path, key: str) -> Iterator[list[Any]]:
         raise HardmodeError(f"Cannot read {file}: {error.strerror}. Name a JSON Lines file.") from error
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise HardmodeError(f'{file}: line {max(1, number)} must be UTF-8 JSON like {{"{key}": [...]}}.') from error
-
-
-def _folder_beside(target: Path) -> tempfile.TemporaryDirectory[str]:
-    try:
-        return tempfile.TemporaryDirectory(prefix=".hardmode-", dir=target.resolve().parent)
-    except OSError as error:
-        raise HardmodeError(f"Cannot write {target}: {error.strerror}. Name a folder that you can write to.") from error
-
-
-@contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield a path to write to, and move it over `target` if the block ends well."""
-    if target.exists() and not target.is_file():
-        raise HardmodeError(f"Cannot write {target}: it is not a regular file. Name a file.")
-    with _folder_beside(target) as folder:
-        draft = Path(folder, target.name)
-        yield draft
-        draft.replace(target.resolve())
-
-
-@contextmanager
-def staged_folder(target: Path, marker: str) -> Iterator[Path]:
-    """Yield a folder to fill, and move its files into `target` if the block ends well.
-
-    A `target` with content must hold the file `marker`, as an earlier output does. Its other files stay.
-    """
-    if target.exists() and not (target.is_dir() and (not any(target.iterdir()) or (target / marker).is_file())):
-        raise HardmodeError(f"Cannot write {target}: it holds something else. Name a new or empty folder.")
-    with suppress(OSError):  # `_folder_beside` words the failure
-        target.resolve().parent.mkdir(parents=True, exist_ok=True)
-    with _folder_beside(target) as folder:
-        yield Path(folder)
-        target.mkdir(exist_ok=True)
-        for file in list(Path(folder).iterdir()):
-            file.replace(target / file.name)
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

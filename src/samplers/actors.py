@@ -34,7 +34,7 @@ class SamplerActor:
         """The chains travel with each answer, so that the reader can always start a replacement."""
         return self._sampler.draw(request), self._sampler.chains
 
-    def run(self, job: Callable[[], Result]) -> Result:
+    def run[Result](self, job: Callable[[], Result]) -> Result:
         return job()
 
 

@@ -8,9 +8,9 @@ from . import games as games  # registers the bundled games with Gymnasium
 if TYPE_CHECKING:
     from .assessment import evaluate
     from .checking import check
-    from .checkpoints import export
     from .comparison import compare
     from .config_loading import load_config
+    from .exporting import export
     from .matches.fitting import fit_matches
     from .matches.layouts import Layout
     from .policy import load_policy
@@ -41,7 +41,7 @@ __getattr__ = lazy_names(
         "check": "checking",
         "compare": "comparison",
         "evaluate": "assessment",
-        "export": "checkpoints",
+        "export": "exporting",
         "fit_matches": "matches.fitting",
         "load_config": "config_loading",
         "load_policy": "policy",

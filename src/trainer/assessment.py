@@ -9,13 +9,14 @@ import orjson
 
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError, require_whole
-from ..runtime.files import staged
+from ..runtime.outputs import PNG, Kind, first_line, staged
 from ..samplers.cases import CaseRequest, CaseSampler
 from .checkpoints import read_checkpoint
 from .config_loading import Overrides
 from .evaluation import Evaluator, Outcomes
 from .games.batch import Player
 from .pictures import save_sheet
+from .project_files import named_paths
 from .seeds import Purpose
 from .statistics import mean_of
 from .teacher import open_teacher
@@ -26,6 +27,7 @@ _PICTURED = 12
 _SEARCH_ROUNDS, _SEARCH_STRENGTH = 5, 10
 _SEARCH_SEEDS = 2**29  # offset of the games' seeds, past those of any test set
 MAX_SEARCH = 1_000_000
+_FAILURES = Kind("a file of failures", lambda file: orjson.loads(first_line(file)).keys() >= {"set", "index", "seed"})
 
 
 def evaluate(
@@ -41,9 +43,10 @@ def evaluate(
     """Score a run's policy and its teacher. `search` is the number of episodes to spend on finding lost cases."""
     require_whole("search", search, 0, MAX_SEARCH)
     with ExitStack() as stack:
-        sheet, lines = (file and stack.enter_context(staged(Path(file))) for file in (gallery, failures))
         checkpoint = read_checkpoint(run)
         config = stored_config(checkpoint, overrides, trust_code)
+        sheet = stack.enter_context(staged(gallery, PNG, named_paths(config)))
+        lines = stack.enter_context(staged(failures, _FAILURES, named_paths(config)))
         evaluator = stack.enter_context(closing(Evaluator(config, needs_hard_cases=True)))
         if search and evaluator.space is None:
             raise HardmodeError(f"--search needs cases, and '{config.game.id}' has no sampler. Set cases.sampler.")

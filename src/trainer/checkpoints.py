@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime.errors import HardmodeError
-from ..runtime.files import staged, write_files
+from ..runtime.files import write_files
 from ..runtime.runs import Run
 from ..runtime.state_files import DamagedState, read_state
 from ..runtime.tracking import find_run, local_copy, open_store
@@ -106,17 +106,3 @@ def _last_whole(client: Any, run_id: str, scratch: str) -> tuple[Path, dict[str,
 def read_checkpoint(source: str | Path) -> dict[str, Any]:
     with open_checkpoint(source) as (_, state):
         return state
-
-
-def export(run: str | Path, out: str | Path) -> dict[str, Any]:
-    """Write a run's policy as one ONNX file, and return the shapes of its inputs and outputs. No stored code is run."""
-    import onnx
-
-    with staged(Path(out)) as draft, open_checkpoint(run) as (folder, state):
-        draft.write_bytes((folder / GRAPH_FILE).read_bytes())
-        graph = onnx.load(draft, format="protobuf", load_external_data=False).graph
-
-    def shapes(values: Any) -> dict[str, list[int | str]]:
-        return {one.name: [axis.dim_value or "batch" for axis in one.type.tensor_type.shape.dim] for one in values}
-
-    return {"steps": state["training"]["steps"], "inputs": shapes(graph.input), "outputs": shapes(graph.output)}

@@ -7,12 +7,13 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from ..runtime.files import staged
+from ..runtime.outputs import PNG, staged
 from ..runtime.runs import Run
 from ..runtime.session import capacity, ray_session
 from ..runtime.tracking import flatten, open_store, tracking_uri
 from .config import TrainConfig
 from .config_loading import ConfigSource, Overrides
+from .project_files import named_paths
 from .run import OnStart, check_capacity, resume, train
 from .trust import named_code
 from .variants import Trial, Vary, digest, plan_trials, read_choices
@@ -73,7 +74,7 @@ def compare(
         check_capacity(trial.config, address)
     first, keys = trials[0].config, list(read_choices(vary))
     with ExitStack() as stack:
-        draft = plot and stack.enter_context(staged(Path(plot)))
+        draft = stack.enter_context(staged(plot, PNG, named_paths(first)))
         parent = stack.enter_context(_parent_run(first, keys, digest(trials[0].key, keys)))
         client = parent.client
         if on_start is not None:

@@ -5,18 +5,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.csv
 
 from ..runtime.errors import HardmodeError, require_whole
-from ..runtime.files import staged
+from ..runtime.outputs import GIF, Kind, staged
 from ..runtime.tables import write_table
 from .checkpoints import read_checkpoint
 from .config_loading import Overrides
 from .evaluation import Evaluator
 from .pictures import save_animation
-from .recordings import Recorder
+from .project_files import named_paths
+from .recordings import EPISODE, Recorder
 from .trust import stored_config
 
 MAX_FRAMES = 1000
+
+
+def _holds_steps(file: Path) -> bool:
+    """Whether it is one episode, as `replay` writes it. Several are somebody's collection."""
+    table = pyarrow.csv.read_csv(file)
+    return table.column_names[-1].startswith("action") and table[EPISODE].unique().to_pylist() == [0]
 
 
 def replay(
@@ -31,9 +39,10 @@ def replay(
 ) -> dict[str, Any]:
     """Play one case of the test set or the hard set. Write a GIF to `out`, and a CSV of its steps to `steps`."""
     with ExitStack() as stack:
-        animation, table = (file and stack.enter_context(staged(Path(file))) for file in (out, steps))
         checkpoint = read_checkpoint(run)
         config = stored_config(checkpoint, overrides, trust_code)
+        animation = stack.enter_context(staged(out, GIF, named_paths(config)))
+        table = stack.enter_context(staged(steps, Kind("a table of steps", _holds_steps), named_paths(config)))
         evaluator = stack.enter_context(closing(Evaluator(config)))
         if (cases := evaluator.hard_cases if hard else evaluator.test_cases) is None:
             raise HardmodeError(f"'{config.game.id}' has no hard set. Leave out --hard, or set cases.hardness.")
