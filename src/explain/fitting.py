@@ -12,8 +12,8 @@ import xgboost
 
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
-from ..runtime.files import staged_folder
-from ..runtime.model_cards import BACKGROUND_FILE, CARD_FILE, CardColumn, ModelCard
+from ..runtime.model_cards import BACKGROUND_FILE, CardColumn, ModelCard, card_kinds
+from ..runtime.outputs import Kind, staged_folder
 from ..runtime.runs import Run
 from ..runtime.tables import find_column, read_table
 from ..runtime.tracking import MODEL_ARTIFACT
@@ -54,7 +54,29 @@ def fit_table(
 
     Rows that are equal, or share their value of `split_by`, stay on one side.
     """
-    frame = table.rename(columns=str) if isinstance(table, pd.DataFrame) else read_table(Path(table))
+    kinds = card_kinds("a table model", "settings") | {"model.json": Kind("the model of its card", _is_the_cards_model)}
+    with staged_folder(Path(out), kinds, [] if isinstance(table, pd.DataFrame) else [table]) as folder:
+        frame = table.rename(columns=str) if isinstance(table, pd.DataFrame) else read_table(Path(table))
+        return _fit(frame, target, folder, Path(out).resolve().name, ignore, split_by, as_classes, seed)
+
+
+def _is_the_cards_model(file: Path) -> bool:
+    """A user's own XGBoost model may have been saved over ours."""
+    card, booster = ModelCard.read(file.parent), xgboost.Booster(model_file=file)
+    found = (booster.num_features(), booster.num_boosted_rounds(), booster.feature_names)
+    return found == (len(card.columns), card.fitting["rounds"], None)
+
+
+def _fit(
+    frame: pd.DataFrame,
+    target: str,
+    folder: Path,
+    run_name: str,
+    ignore: Sequence[str],
+    split_by: str | None,
+    as_classes: bool,
+    seed: int,
+) -> TableFit:
     goal = Target.infer(frame[find_column(frame, target, "--target")], as_classes)
     labels = goal.encode(frame[goal.name])
     skipped = int(np.isnan(labels).sum())
@@ -70,25 +92,24 @@ def fit_table(
     training, validation, test = _split(frame[[split_by]] if split_by else features.assign(**{goal.name: labels}), rng)
     schema = Schema.infer(features, np.where(training, labels, np.nan))
     cells = schema.encode(features)
-    with staged_folder(Path(out), CARD_FILE) as folder:
-        booster, settings = _best_booster(cells, labels, training, validation, goal.settings | {"seed": seed})
-        scores = goal.scores(labels[test], booster.inplace_predict(cells[test]))
-        booster.save_model(folder / "model.json")
-        background = rng.permutation(np.flatnonzero(training))[:MAX_BACKGROUND]
-        schema.decode(cells[background]).to_parquet(folder / BACKGROUND_FILE)
-        fitting = {
-            "target": goal.name,
-            "classes": goal.classes,
-            "settings": settings,
-            "rounds": booster.num_boosted_rounds(),
-        }
-        columns = [CardColumn(name=one.name, levels=list(one.levels) or None) for one in schema.columns]
-        scales = dict.fromkeys(goal.outputs, scale_of(settings["objective"]))
-        ModelCard(model_file="model.json", columns=columns, scales=scales, fitting=fitting).write(folder)
-        sizes = {"rows": len(frame), "features": len(columns)}
-        with Run.create("tables", Path(out).resolve().name, fitting | sizes | {"split_by": split_by}) as run:
-            run.log_metrics(scores, 0)
-            run.client.log_artifacts(run.id, str(folder), MODEL_ARTIFACT)
+    booster, settings = _best_booster(cells, labels, training, validation, goal.settings | {"seed": seed})
+    scores = goal.scores(labels[test], booster.inplace_predict(cells[test]))
+    booster.save_model(folder / "model.json")
+    background = rng.permutation(np.flatnonzero(training))[:MAX_BACKGROUND]
+    schema.decode(cells[background]).to_parquet(folder / BACKGROUND_FILE)
+    fitting = {
+        "target": goal.name,
+        "classes": goal.classes,
+        "settings": settings,
+        "rounds": booster.num_boosted_rounds(),
+    }
+    columns = [CardColumn(name=one.name, levels=list(one.levels) or None) for one in schema.columns]
+    scales = dict.fromkeys(goal.outputs, scale_of(settings["objective"]))
+    ModelCard(model_file="model.json", columns=columns, scales=scales, fitting=fitting).write(folder)
+    sizes = {"rows": len(frame), "features": len(columns)}
+    with Run.create("tables", run_name, fitting | sizes | {"split_by": split_by}) as run:
+        run.log_metrics(scores, 0)
+        run.client.log_artifacts(run.id, str(folder), MODEL_ARTIFACT)
     return TableFit(run.id, len(frame), len(columns), skipped, left_out, goal.outputs[0], scores)
 
 

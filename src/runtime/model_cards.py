@@ -7,6 +7,7 @@ import orjson
 from pydantic import BaseModel, Field, ValidationError
 
 from .errors import HardmodeError, require_readable
+from .outputs import Kind
 
 CARD_FILE = "hardmode.json"
 BACKGROUND_FILE = "background.parquet"
@@ -43,3 +44,18 @@ class ModelCard(BaseModel):
             raise HardmodeError(
                 f"{folder} has no whole {CARD_FILE}. Name a folder that `hardmode fit` wrote."
             ) from error
+
+
+def card_kinds(name: str, setting: str) -> dict[str, Kind]:
+    """The card and the background of one kind of model folder, which has `setting` in its card's `fitting`."""
+
+    def has_the_cards_columns(file: Path) -> bool:
+        import pyarrow.parquet
+
+        names = [column.name for column in ModelCard.read(file.parent).columns]
+        return bool(pyarrow.parquet.read_schema(file).names == names)
+
+    return {
+        CARD_FILE: Kind(f"the card of {name}", lambda file: setting in ModelCard.read(file.parent).fitting),
+        BACKGROUND_FILE: Kind(f"the background of {name}", has_the_cards_columns),
+    }

@@ -10,8 +10,7 @@ import pandas as pd
 
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
-from ...runtime.files import staged_folder
-from ...runtime.model_cards import CARD_FILE
+from ...runtime.outputs import staged_folder
 from ...runtime.runs import Run
 from ...runtime.tracking import MODEL_ARTIFACT
 from ...samplers.win_models import WinModel
@@ -89,13 +88,15 @@ def fit_matches(
     """Fit a win model, and score it on `test` or else on a tenth of the log that it never sees."""
     if kind not in KINDS:
         raise HardmodeError(f"The model must be {' or '.join(KINDS)}, not '{kind}'.")
-    with staged_folder(Path(out), CARD_FILE) as folder:
+    from .folders import FOLDER_KINDS, write_folder
+
+    inputs = [source for source in (log, test, hero_names) if isinstance(source, str | Path)]
+    with staged_folder(Path(out), FOLDER_KINDS, inputs) as folder:
         matches = read_matches(log, layout).named(hero_names)
         require_both_outcomes(matches)
         known, tested, test_skipped = _split(matches, test, layout, seed)
 
         from . import comparison
-        from .folders import write_folder
 
         model, settings, is_validation = fit_win_model(known, kind, seed)
         chances = comparison.predictions(model, known, is_validation, tested)

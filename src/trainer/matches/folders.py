@@ -13,12 +13,20 @@ import numpy as np
 import onnx
 import pandas as pd
 
-from ...runtime.model_cards import BACKGROUND_FILE, CardColumn, ModelCard
+from ...runtime.model_cards import BACKGROUND_FILE, CardColumn, ModelCard, card_kinds
+from ...runtime.outputs import Kind
 from ...samplers.lineups import Lineups
-from ...samplers.win_models import NETWORK_FLOOR, NetworkModel, PairModel, WinModel
+from ...samplers.win_models import NETWORK_FLOOR, NetworkModel, PairModel, WinModel, load_win_model
 from .layouts import Layout
 
 _EXAMPLES = 3
+_GRAPH_NAME = "win_model"
+_STATE = Kind("part of a win model", lambda file: load_win_model(file.parent) is not None)
+FOLDER_KINDS = card_kinds("a win model", "layout") | {
+    "model.onnx": Kind("the graph of a win model", lambda file: onnx.load(file).graph.name == _GRAPH_NAME),
+    "state.json": _STATE,
+    "arrays.npz": _STATE,
+}
 # With d the signed picks and t their absolute values, the pair terms are d · (synergies + counters) t / 2.
 _PAIRS = """
     playing = Abs(picks)
@@ -67,7 +75,7 @@ def _graph(model: WinModel) -> onnx.ModelProto:
         }
     graph = onnx.parser.parse_model(
         '<ir_version: 9, opset_import: ["": 17]>'
-        f"win_model (float[batch, {len(model.roster)}] picks)"
+        f"{_GRAPH_NAME} (float[batch, {len(model.roster)}] picks)"
         f" => (float[batch] chance, float[batch] log_odds) {{{body}}}"
     )
     graph.graph.initializer.extend(
