@@ -1,8 +1,11 @@
 """The files in cluster/, through the schemas and loaders of the tools that read them."""
 
 import io
+import re
 import shlex
+import tomllib
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 
 import kubernetes_validate
@@ -89,8 +92,44 @@ def test_the_launcher_file_fits_rays_schema():
         validate_config(config | {"max_wrokers": 1})
 
 
-def test_the_dockerfile_copies_files_that_exist():
-    steps = DockerfileParser(fileobj=io.BytesIO((ROOT / "cluster" / "Dockerfile").read_bytes())).structure
-    sources = [name for step in steps if step["instruction"] == "COPY" for name in step["value"].split()[:-1]]
-    assert {"src", "pyproject.toml"} <= set(sources)
+@pytest.fixture
+def dockerfile():
+    return DockerfileParser(fileobj=io.BytesIO((ROOT / "cluster" / "Dockerfile").read_bytes()))
+
+
+def commands_by_stage(dockerfile):
+    stages = []
+    for step in dockerfile.structure:
+        if step["instruction"] == "FROM":
+            stages.append([])
+        if step["instruction"] == "RUN":
+            stages[-1] += [shlex.split(command) for command in step["value"].split("&&")]
+    return stages
+
+
+def test_the_dockerfile_copies_files_that_exist(dockerfile):
+    copies = [step["value"].split() for step in dockerfile.structure if step["instruction"] == "COPY"]
+    sources = [name for words in copies if not words[0].startswith("--from") for name in words[:-1]]
+    assert {"src", "pyproject.toml", "constraints.txt"} <= set(sources)
     assert all((ROOT / name).exists() for name in sources)
+
+
+def test_the_images_python_is_the_projects(dockerfile):
+    assert set(dockerfile.parent_images) == {f"python:{(ROOT / '.python-version').read_text().strip()}-slim"}
+
+
+def test_the_image_gets_the_tested_versions_with_cpu_torch(dockerfile):
+    assert "://" not in dockerfile.content
+    (install,) = [words for words in commands_by_stage(dockerfile)[0] if words[:3] == ["uv", "pip", "install"]]
+    following = dict(pairwise(install))
+    assert (following["--constraints"], following["--torch-backend"]) == ("constraints.txt", "cpu")
+    assert f"COPY --from=build {following['--prefix']} /usr/local" in dockerfile.content
+    (extras,) = re.findall(r"\.\[(.+)]", " ".join(install))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert set(extras.split(",")) <= project["optional-dependencies"].keys()
+
+
+def test_the_compiler_stays_out_of_the_final_image(dockerfile):
+    first, *_, last = [{word for words in stage for word in words} for stage in commands_by_stage(dockerfile)]
+    assert "g++" in first
+    assert not last & {"g++", "gcc", "build-essential", "swig", "uv"}
