@@ -96,7 +96,8 @@ class Dashboard:
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
         os.environ.pop("RAY_ADDRESS", None)  # Ray's client prefers these to the address that it is given
         os.environ.pop("RAY_API_SERVER_ADDRESS", None)
-        os.environ["RAY_RUNTIME_ENV_IGNORE_GITIGNORE"] = "1"
+        os.environ["RAY_RUNTIME_ENV_IGNORE_GITIGNORE"] = "1"  # all that is in `folder` was chosen, and must arrive
+        os.environ["RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES"] = ""
         settings = {NEEDS_SERVER: "1", "RAY_JOB_STOP_WAIT_TIME_S": str(_STOP_SECONDS), **variables}
         with _own_package() as package:
             try:
@@ -159,7 +160,7 @@ def _summary(job: dict[str, Any]) -> dict[str, Any]:
 def _own_package() -> Iterator[Path]:
     """In a checkout the package lies in two folders, under other names."""
     with tempfile.TemporaryDirectory() as scratch:
-        package, without_caches = Path(scratch, "hardmode"), shutil.ignore_patterns("__pycache__")
-        shutil.copytree(Path(__file__).parents[1], package, ignore=without_caches)
-        shutil.copytree(str(files("hardmode.configs")), package / "configs", ignore=without_caches, dirs_exist_ok=True)
+        package, only_sources = Path(scratch, "hardmode"), shutil.ignore_patterns("__pycache__", ".*")
+        shutil.copytree(Path(__file__).parents[1], package, ignore=only_sources)
+        shutil.copytree(str(files("hardmode.configs")), package / "configs", ignore=only_sources, dirs_exist_ok=True)
         yield package
