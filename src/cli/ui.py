@@ -23,7 +23,6 @@ def ui(
     as_json: AsJson = False,
 ) -> None:
     """Show the runs in the MLflow UI, until Ctrl-C."""
-    from ..runtime.tracking import tracking_uri
     from ..runtime.ui import page, remote_ui, running_ui
 
     def announce(url: str) -> None:
@@ -35,7 +34,7 @@ def ui(
     if remote := remote_ui():
         announce(remote)
         return
-    with suppress(KeyboardInterrupt), running_ui(tracking_uri(), port) as (url, server):
+    with suppress(KeyboardInterrupt), running_ui(port) as (url, server):
         announce(url)
         raise HardmodeError(f"The MLflow server ended with status {server.wait()}. Start it again.")
 

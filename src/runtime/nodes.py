@@ -56,7 +56,9 @@ def read_record() -> dict[str, Any]:
         return {}
     record: dict[str, Any] = json.loads(file.read_bytes())
     require_readable(file, record["format_version"], _RECORD_VERSION)
-    return record
+    original = Path(record.get("home", home())) / file.name
+    is_copy = original.exists() and not original.samefile(file) and original.read_bytes() == file.read_bytes()
+    return {} if is_copy else record  # the servers in a copied record are the original's
 
 
 def own_processes(record: dict[str, Any]) -> list[int]:
@@ -85,6 +87,7 @@ class Node:
     def __init__(self, host: str, client: dict[str, str], mark: str | None = None) -> None:
         self.host, mark = host, mark or secrets.token_hex(16)
         record = {"format_version": _RECORD_VERSION, "mark": mark, "host": host, "client": client}
+        record["home"] = str(home())
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in client.items())
         for name, text in (("node.json", json.dumps(record)), ("env", exports)):
             (home() / name).touch(0o600)

@@ -15,7 +15,8 @@ from .. import __version__
 from .courier import Courier
 from .errors import HardmodeError
 from .files import write_files
-from .tracking import flatten, open_store
+from .relocation import SHARED_TAG
+from .tracking import flatten, local_store, open_store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -52,7 +53,7 @@ class Run:
     def create(
         cls, experiment: str, name: str, settings: Mapping[str, Any], tags: Mapping[str, str] | None = None
     ) -> Run:
-        with open_store() as client:
+        with open_store(writing=True) as client:
             from mlflow.entities import Param
 
             experiment_id = _active_experiment(client, experiment)
@@ -66,10 +67,12 @@ class Run:
 
     @classmethod
     def reopen(cls, run_id: str) -> Run:
-        with open_store(existing=True) as client:
-            if (stored := client.get_run(run_id).info).lifecycle_stage != "active":
+        with open_store(existing=True, writing=True) as client:
+            if (stored := client.get_run(run_id)).info.lifecycle_stage != "active":
                 raise HardmodeError(f"Run {run_id} was deleted. Restore it in the MLflow UI, under State: Deleted.")
-            run = cls(client, run_id, stored.experiment_id)
+            if SHARED_TAG in stored.data.tags and (store := local_store()):
+                store.unshare(run_id, stored.info.artifact_uri)
+            run = cls(client, run_id, stored.info.experiment_id)
             client.update_run(run_id, status="RUNNING")
             return run
 
@@ -179,6 +182,8 @@ def _active_experiment(client: Any, name: str) -> str:
         client.delete_experiment(found.experiment_id)
     if found is None or found.lifecycle_stage != "active":
         _unless_it_exists(partial(client.create_experiment, name, tags=_TRAINING_KIND))
+        if store := local_store():
+            store.keep_artifacts_beside(client.get_experiment_by_name(name).experiment_id)
     return str(client.get_experiment_by_name(name).experiment_id)
 
 

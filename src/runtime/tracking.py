@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -11,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
-from filelock import FileLock
-
 from .errors import HardmodeError
+from .local_store import SQLITE_PREFIX as SQLITE_PREFIX
+from .local_store import LocalStore
 from .processes import is_listening
 
 if TYPE_CHECKING:
@@ -21,18 +22,23 @@ if TYPE_CHECKING:
 
 NO_OUTSIDE_CALLS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 _QUIET = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
-SQLITE_PREFIX = "sqlite:///"
 MODEL_ARTIFACT = "model"
 NEEDS_SERVER = "HARDMODE_SUBMITTED"  # set in a submitted job, whose folder does not last
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0"}  # else 4 minutes
 
 
+def local_store() -> LocalStore | None:
+    """None if the runs go to a server, or to another kind of database."""
+    store = LocalStore.at(os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE_PREFIX}mlflow.db")
+    if store and (escape := re.search(r"\?|%[\dA-Fa-f]{2}", str(store.file))):  # the runs would go to another folder
+        raise HardmodeError(
+            f"MLflow misreads the '{escape[0]}' in {store.file.parent}. Rename it, or set MLFLOW_TRACKING_URI."
+        )
+    return store
+
+
 def tracking_uri() -> str:
-    if given := os.environ.get("MLFLOW_TRACKING_URI"):
-        return given
-    if escape := re.search(r"\?|%[\dA-Fa-f]{2}", folder := str(Path.cwd())):  # the runs would go to another folder
-        raise HardmodeError(f"MLflow misreads the '{escape[0]}' in {folder}. Rename it, or set MLFLOW_TRACKING_URI.")
-    return f"{SQLITE_PREFIX}{Path('mlflow.db').resolve()}"
+    return store.uri if (store := local_store()) else os.environ["MLFLOW_TRACKING_URI"]
 
 
 def require_reachable_store() -> None:
@@ -56,24 +62,32 @@ def import_mlflow() -> Any:
 
 def require_store() -> None:
     """Reading must not leave an empty store behind."""
-    uri = tracking_uri()
-    if uri.startswith(SQLITE_PREFIX) and not Path(uri.removeprefix(SQLITE_PREFIX)).exists():
-        raise HardmodeError(f"There are no runs at {uri}. Run this where you trained, or set MLFLOW_TRACKING_URI.")
+    if (store := local_store()) and not store.file.exists():
+        raise HardmodeError(
+            f"There are no runs at {store.uri}. Run this where you trained, or set MLFLOW_TRACKING_URI."
+        )
 
 
 @contextmanager
-def open_store(existing: bool = False) -> Iterator[MlflowClient]:
-    """Yield a client. While the block runs no other job sets up a SQLite store: two that do so at once crash."""
+def open_store(existing: bool = False, writing: bool = False) -> Iterator[MlflowClient]:
+    """Yield a client, which stays usable after the block. Within it, MLflow's errors become HardmodeErrors."""
     if existing:
         require_store()
     require_reachable_store()
+    if (store := local_store()) and writing:
+        store.require_writable()
     mlflow = import_mlflow()
-    uri = tracking_uri()
-    is_sqlite = uri.startswith(SQLITE_PREFIX)
+    # MLflow remembers where a run's files are by its id alone, and a copied store has the same ids.
+    mlflow.tracking._tracking_service.utils._artifact_repos_cache.clear()
+    with worded_failures(), store.opened() if store else nullcontext(tracking_uri()) as uri:
+        yield mlflow.MlflowClient(uri)
+
+
+@contextmanager
+def worded_failures() -> Iterator[None]:
     try:
-        with FileLock(f"{uri.removeprefix(SQLITE_PREFIX)}.lock") if is_sqlite else nullcontext():
-            yield mlflow.MlflowClient(uri)
-    except (mlflow.MlflowException, OSError) as error:
+        yield
+    except (import_mlflow().MlflowException, OSError, sqlite3.Error) as error:
         if "error code 401" in str(error):
             raise HardmodeError(
                 "The MLflow server refuses this MLFLOW_TRACKING_TOKEN. Set it to the server's."
@@ -114,10 +128,24 @@ def local_copy(source: str) -> Iterator[Path]:
     if source.startswith("runs:/") and source.strip("/").count("/") == 1:
         source = f"{source.rstrip('/')}/{MODEL_ARTIFACT}"
     with tempfile.TemporaryDirectory() as folder:
-        with open_store(existing=True):
+        with open_store(existing=True) as client:
             from mlflow.artifacts import download_artifacts
 
-            uri = tracking_uri()
+            if source.startswith("models:/") and local_store():
+                source = _model_location(client, source)
+            uri = client.tracking_uri
             registry = os.environ.get("MLFLOW_REGISTRY_URI", uri)
             downloaded = download_artifacts(source, dst_path=folder, tracking_uri=uri, registry_uri=registry)
         yield Path(downloaded)
+
+
+def _model_location(client: MlflowClient, source: str) -> str:
+    """MLflow would look the model up in the first `mlflow.db` that this process saw, whatever store it is given."""
+    from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
+    from mlflow.store.artifact.utils.models import get_model_name_and_version
+
+    model, path = ModelsArtifactRepository.split_models_uri(source)
+    name, *version = get_model_name_and_version(client, model)
+    if version:
+        return f"{client.get_model_version_download_uri(name, *version)}/{path}".rstrip("/")
+    return f"{client.get_logged_model(name).artifact_location}/{path}".rstrip("/")

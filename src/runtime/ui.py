@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from .errors import HardmodeError
 from .processes import end_trees, is_listening, wait_until
 from .session import require_free_port
-from .tracking import NO_OUTSIDE_CALLS, require_store, tracking_uri
+from .tracking import NO_OUTSIDE_CALLS, local_store, require_store, tracking_uri, worded_failures
 
 _HOST = "127.0.0.1"
 _SMALL_SERVER = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
@@ -37,15 +37,19 @@ def server_command(store: str, host: str, port: int) -> tuple[list[str], dict[st
 
 
 @contextmanager
-def running_ui(store: str, port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+def running_ui(port: int) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Start the server, yield its address and process once it listens, and end all its processes afterwards."""
     require_store()
     require_free_port(_HOST, port)
+    store, options = tracking_uri(), ["--app-name=hardmode-local"]
+    if local := local_store():
+        with worded_failures(), local.opened() as store:
+            options.append(f"--default-artifact-root={local.artifacts}")  # for experiments made in the UI
 
     command, settings = server_command(store, _HOST, port)
     environment = {**settings, **os.environ, "MLFLOW_BACKEND_STORE_URI": store}
     with tempfile.TemporaryFile() as log:
-        server = subprocess.Popen([*command, "--app-name=hardmode-local"], env=environment, stdout=log, stderr=log)
+        server = subprocess.Popen([*command, *options], env=environment, stdout=log, stderr=log)
         try:
             if not wait_until(lambda: is_listening(_HOST, port), server):
                 log.seek(0)
