@@ -3,15 +3,17 @@
 import json
 import pickle
 import shutil
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import xgboost
+from onnx import TensorProto, helper
 from PIL import Image
 from processes import hardmode
-from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -71,10 +73,9 @@ def test_an_xgboost_file_keeps_its_categories_and_its_best_round(tmp_path):
     assert (result.scale, result.check.baseline, result.check.agrees) == ("log-odds", "exact", True)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_torch_export_with_a_fixed_batch(tmp_path):
     network = torch.nn.Sequential(torch.nn.Linear(9, 8), torch.nn.Tanh(), torch.nn.Linear(8, 3))
-    torch.onnx.export(network, (torch.zeros(1, 9),), tmp_path / "net.onnx", output_names=["q"], dynamo=False)
+    torch.onnx.export(network.eval(), (torch.zeros(1, 9),), tmp_path / "net.onnx", output_names=["q"])
     result = load_model(tmp_path / "net.onnx", NUMBERS[:20], output=2).explain(NUMBERS[:3])
     assert result.output == "q[2]"
     assert result.predictions == pytest.approx(network(torch.tensor(NUMBERS[:3].values))[:, 2].detach(), abs=1e-5)
@@ -82,11 +83,46 @@ def test_a_torch_export_with_a_fixed_batch(tmp_path):
         load_model(tmp_path / "net.onnx", TABLE)
 
 
+def pipeline_graph(encoder, regression):
+    """What scikit-learn's exporter writes: an input for each column, a label, and a dict of chances for each row."""
+    node, floats = partial(helper.make_node, domain="ai.onnx.ml"), TensorProto.FLOAT
+    signs, classes = np.array([[-1], [1]]), {"classlabels_strings": regression.classes_.tolist()}
+    nodes = [
+        node("OneHotEncoder", ["role"], ["hot"], cats_strings=encoder.categories_[0].tolist()),
+        helper.make_node("Flatten", ["hot"], ["flags"]),
+        helper.make_node("Concat", ["flags", "a", "b"], ["features"], axis=1),
+        node(
+            "LinearClassifier",
+            ["features"],
+            ["label", "chances"],
+            coefficients=(signs * regression.coef_).ravel().tolist(),
+            intercepts=(signs * regression.intercept_).ravel().tolist(),
+            post_transform="LOGISTIC",
+            **classes,
+        ),
+        node("ZipMap", ["chances"], ["by_label"], **classes),
+    ]
+    kinds = {"a": floats, "b": floats, "role": TensorProto.STRING}
+    by_label = helper.make_map_type_proto(TensorProto.STRING, helper.make_tensor_type_proto(floats, []))
+    graph = helper.make_graph(
+        nodes,
+        "pipeline",
+        [helper.make_tensor_value_info(name, kind, [None, 1]) for name, kind in kinds.items()],
+        [
+            helper.make_tensor_value_info("label", TensorProto.STRING, [None]),
+            helper.make_value_info("by_label", helper.make_sequence_type_proto(by_label)),
+        ],
+    )
+    versions = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 1)]
+    return helper.make_model(graph, ir_version=9, opset_imports=versions)
+
+
 def test_a_scikit_learn_pipeline_with_text(tmp_path):
-    features = NUMBERS[["stat 0", "stat 1"]].set_axis(["a", "b"], axis=1).assign(role=TABLE.role.astype(object))
+    features = NUMBERS[["stat 0", "stat 1"]].set_axis(["a", "b"], axis=1).assign(role=TABLE.role)
     columns = make_column_transformer((OneHotEncoder(), ["role"]), remainder="passthrough")
     pipeline = make_pipeline(columns, LogisticRegression()).fit(features, TABLE.result)
-    (tmp_path / "model.onnx").write_bytes(to_onnx(pipeline, features[:1]).SerializeToString())
+    graph = pipeline_graph(columns.named_transformers_["onehotencoder"], pipeline[-1])
+    (tmp_path / "model.onnx").write_bytes(graph.SerializeToString())
     result = load_model(tmp_path, features[:20]).explain(features[:5])
     assert (result.output, result.scale) == ("won", "probability")
     assert result.predictions == pytest.approx(pipeline.predict_proba(features[:5])[:, 1], abs=1e-5)
@@ -161,3 +197,27 @@ def test_the_command_retrains_on_ray(fitted):
     reply = json.loads(hardmode(*arguments, "--json").stdout)
     assert reply["features"] == ["stat 0", "stats", "role", "$gold^$"]
     assert (reply["evaluations"], reply["output"]) == ([16, 16], "result = won")
+
+
+def test_rows_are_read_as_the_models_table_was(store):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"gold": rng.integers(500, 6000, 300), "xp": rng.integers(500, 6000, 300)})
+    lines = [f"Bretagne;{gold:,};{xp:,};{rng.random():.2f};{int(gold > 3000)}" for gold, xp in table.values]
+    german = "\n".join(["region;gold;xp;share;won", *lines]).translate(str.maketrans(",.", ".,"))
+    Path("german.csv").write_text(german)
+    Path("row.csv").write_text("region;gold;xp\nBretagne;4.000;5.363\n")
+    fit_table("german.csv", "won", "german", ignore=["share"])
+    expected = load_model("german").explain(pd.DataFrame({"region": ["Bretagne"], "gold": 4000, "xp": 5363}))
+    assert json.loads(hardmode("explain", "german", "row.csv", "--json").stdout)["predictions"] == pytest.approx(
+        expected.predictions
+    )
+    assert expected.predictions[0] > 0
+
+    Path("english.csv").write_text("region,gold,xp\nBretagne,4.125,5.363\n")
+    assert load_model("german").read_rows("english.csv")["gold"][0] == 4.125
+    card = json.loads(Path("german/hardmode.json").read_text())
+    for notation in ({}, {"notation": [",", "."]}):  # a card from before notations, and one from another program
+        card.pop("notation", None)
+        Path("german/hardmode.json").write_text(json.dumps(card | notation))
+        with pytest.raises(HardmodeError, match="decimals or thousands"):
+            load_model("german").read_rows("row.csv")

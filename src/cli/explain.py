@@ -47,16 +47,14 @@ def explain(
     from ..explain.features import Features
     from ..explain.models.loading import load_model
     from ..runtime.outputs import PNG, staged
-    from ..runtime.tables import read_table
 
     Effort(method, budget, precision, seed)
     if retrain and (check or background):
         raise HardmodeError("--retrain masks nothing, so it takes neither --check nor --background. Leave those out.")
     groups = {name: split_names(columns) for name, _, columns in (text.partition("=") for text in group or [])}
     loaded = load_model(model, background, None if output == _CHOSEN else output)
-    table = (_matchups(rows, model, loaded.fitting["layout"]) if "layout" in loaded.fitting else read_table(rows))[
-        :limit
-    ]
+    layout = loaded.fitting.get("layout")
+    table = (_matchups(rows, model, layout) if layout else loaded.read_rows(rows))[:limit]
     if output == _CHOSEN:
         loaded = replace(loaded, output=output if output in loaded.outputs else loaded.chosen_action(table))
     players = Features(loaded.background, loaded.groups_with(groups), loaded.schema.names).players
@@ -75,7 +73,7 @@ def explain(
         if retrain:
             from ..runtime.session import ray_session
 
-            training = read_table(retrain)
+            training = loaded.read_rows(retrain)
             with ray_session(address):
                 explanation = loaded.explain_by_retraining(table, training, **options)
         else:

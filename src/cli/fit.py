@@ -19,7 +19,7 @@ def _held_out(scores: dict[str, float | None]) -> str:
 
 @app.command()
 def table(
-    file: Annotated[Path, typer.Argument(help="CSV, gzipped CSV or Parquet.")],
+    file: Annotated[Path, typer.Argument(help="CSV, Excel, JSON, JSON Lines or Parquet.")],
     target: Annotated[str, typer.Option(help="The column to predict.")],
     out: Out,
     ignore: Annotated[str | None, typer.Option(help="Columns to leave out, separated by commas.")] = None,
@@ -47,7 +47,7 @@ def table(
 
 @app.command()
 def matches(
-    file: Annotated[Path, typer.Argument(help="A match log: CSV, gzipped CSV or Parquet.")],
+    file: Annotated[Path, typer.Argument(help="A match log: CSV, Excel, JSON, JSON Lines or Parquet.")],
     out: Out,
     test: Annotated[Path | None, typer.Option(help="Matches to score on. Default: a tenth of the log.")] = None,
     team_a: Annotated[str | None, typer.Option(metavar="COLS", help="Team A's picks, separated by commas.")] = None,
@@ -57,7 +57,7 @@ def matches(
     match: Annotated[str | None, typer.Option(metavar="COL", help="With one row per player: the match.")] = None,
     hero: Annotated[str | None, typer.Option(metavar="COL", help="With one row per player: the pick.")] = None,
     side: Annotated[str | None, typer.Option(metavar="COL", help="With one row per player: the team.")] = None,
-    heroes: Annotated[Path | None, typer.Option(help="A table or JSON list of the heroes' id and name.")] = None,
+    heroes: Annotated[Path | None, typer.Option(help="A table of the heroes' id and name.")] = None,
     model: Annotated[str, typer.Option(help="pairs, or network for the 64-8 network.")] = "pairs",
     seed: Seed = 0,
     as_json: AsJson = False,

@@ -13,9 +13,10 @@ import xgboost
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from ..runtime.model_cards import BACKGROUND_FILE, CardColumn, ModelCard, card_kinds
+from ..runtime.numerals import Notation
 from ..runtime.outputs import Kind, staged_folder
 from ..runtime.runs import Run
-from ..runtime.tables import find_column, read_table
+from ..runtime.tables import find_column, read_table_and_notation
 from ..runtime.tracking import MODEL_ARTIFACT
 from .explainer import MAX_BACKGROUND
 from .features import MAX_PLAYERS
@@ -56,8 +57,11 @@ def fit_table(
     """
     kinds = card_kinds("a table model", "settings") | {"model.json": Kind("the model of its card", _is_the_cards_model)}
     with staged_folder(Path(out), kinds, [] if isinstance(table, pd.DataFrame) else [table]) as folder:
-        frame = table.rename(columns=str) if isinstance(table, pd.DataFrame) else read_table(Path(table))
-        return _fit(frame, target, folder, Path(out).resolve().name, ignore, split_by, as_classes, seed)
+        if isinstance(table, pd.DataFrame):
+            frame, notation = table.rename(columns=str), None
+        else:
+            frame, notation = read_table_and_notation(Path(table))
+        return _fit(frame, notation, target, folder, Path(out).resolve().name, ignore, split_by, as_classes, seed)
 
 
 def _is_the_cards_model(file: Path) -> bool:
@@ -69,6 +73,7 @@ def _is_the_cards_model(file: Path) -> bool:
 
 def _fit(
     frame: pd.DataFrame,
+    notation: Notation | None,
     target: str,
     folder: Path,
     run_name: str,
@@ -105,7 +110,7 @@ def _fit(
     }
     columns = [CardColumn(name=one.name, levels=list(one.levels) or None) for one in schema.columns]
     scales = dict.fromkeys(goal.outputs, scale_of(settings["objective"]))
-    ModelCard(model_file="model.json", columns=columns, scales=scales, fitting=fitting).write(folder)
+    ModelCard(model_file="model.json", columns=columns, scales=scales, fitting=fitting, notation=notation).write(folder)
     sizes = {"rows": len(frame), "features": len(columns)}
     with Run.create("tables", run_name, fitting | sizes | {"split_by": split_by}) as run:
         run.log_metrics(scores, 0)

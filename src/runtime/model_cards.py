@@ -30,6 +30,7 @@ class ModelCard(BaseModel):
     examples: list[dict[str, float]] = []  # rows to show and to check, where the background is no example
     groups: dict[str, list[str]] = {}  # columns that count as one, unless a request names its own groups
     fitting: dict[str, Any] = {}  # how the model was made
+    notation: tuple[str, str] | None = None  # the delimiter and the decimal marks of the table that it was fitted on
 
     def write(self, folder: Path) -> None:
         (folder / CARD_FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")

@@ -1,10 +1,16 @@
 """Columns of text as numbers, however a spreadsheet has spelt them."""
 
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .arrays import Array
 from .errors import HardmodeError
+
+type Columns = dict[str, pa.ChunkedArray]
 
 MISSING_MARKS = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
 _RESPELLINGS = {
@@ -18,19 +24,50 @@ _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$"
 _EXACT_WHOLES = 2**53
 
 
-def typed_frame(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
-    """Read numbers with the file's one decimal mark. In text, a mark such as NA is a value like any other."""
-    marks = {}
+class Notation(NamedTuple):
+    """How a file writes its numbers."""
+
+    delimiter: str  # none for a workbook or a single column
+    marks: str  # the decimal marks that its cells prove
+
+
+def typed_frame(columns: Columns, delimiter: str, like: Notation | None) -> tuple[pd.DataFrame, Notation]:
+    """Read numbers with the file's one decimal mark. In text, a mark such as NA is a value like any other.
+
+    A file that is delimited as `like` was is taken to come from the same program.
+    """
+    fitting = {}
     for name, column in columns.items():
-        numerals = _as_numerals(column)
-        marks[name] = _decimal_marks(numerals)
-        columns[name] = numerals if marks[name] else column
-    certain = {mark for mark in marks.values() if len(mark) == 1}
+        if pa.types.is_string(column.type):
+            numerals = _as_numerals(column)
+            fitting[name] = _decimal_marks(numerals)
+            columns[name] = numerals if fitting[name] else column
+    proven = {marks for marks in fitting.values() if len(marks) == 1}
+    known = proven | set(like.marks if like and delimiter in ("", like.delimiter) else "")
     typed = {}
-    for name, mark in marks.items():
-        column, mark = columns.pop(name), min(certain) if len(mark) > 1 and len(certain) == 1 else mark
-        typed[name] = _numbers(name, column, mark) if mark else _flags_or_text(column)
-    return pd.DataFrame(typed, copy=False)
+    for name in list(columns):
+        column, marks = columns.pop(name), fitting.get(name)
+        if marks and len(marks) > 1:
+            marks = min(known) if len(known) == 1 else _unproven_mark(name, column, delimiter)
+        typed[name] = _flags_or_text(column) if marks == "" else _as_series(_plain(column, marks) if marks else column)
+    return pd.DataFrame(typed, copy=False), Notation(delimiter, "".join(sorted(proven)))
+
+
+def readings(column: pa.ChunkedArray) -> list[Array]:
+    """The column's numbers under each decimal mark that fits it."""
+    numerals = _as_numerals(column.cast(pa.string()))
+    return [np.asarray(_plain(numerals, mark).cast(pa.float64())) for mark in _decimal_marks(numerals)]
+
+
+def _unproven_mark(name: str, column: pa.ChunkedArray, delimiter: str) -> str:
+    """Spreadsheets that write 4.000 for four thousand put semicolons or tabs between the cells."""
+    for separator in "," if delimiter in (",", "|") else ",.":
+        if (row := pc.index(pc.match_substring(column, separator), True).as_py()) >= 0:
+            raise HardmodeError(
+                f"in row {row + 1} of column '{name}', the separator of {column[row]} may mark decimals or thousands. "
+                f"Write thousands without one, or decimals with a digit more, as in {column[row]}0."
+            )
+    return "."
 
 
 def _flags_or_text(column: pa.ChunkedArray) -> pd.Series:
@@ -39,18 +76,21 @@ def _flags_or_text(column: pa.ChunkedArray) -> pd.Series:
     return (pc.equal(lowered, "true") if is_boolean else column).to_pandas()
 
 
-def _numbers(name: str, column: pa.ChunkedArray, marks: str) -> pd.Series:
-    if marks == ",":
-        column = pc.replace_substring(pc.replace_substring(column, ".", ""), ",", ".")
-    elif not _casts(column, pa.float64()):
-        if len(marks) > 1:
-            example = column.filter(pc.match_substring(column, ","))[0]
-            raise HardmodeError(f"in column '{name}', the comma of {example} may mark decimals or thousands. Use none.")
-        column = pc.replace_substring(column, ",", "")
-    numbers = column.cast(pa.float64()).to_pandas()
-    if numbers.abs().max() > _EXACT_WHOLES and _casts(column, pa.int64()):  # as floats, players' long ids would merge
+def _plain(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+    """Numerals in the form that pyarrow reads."""
+    if mark == ",":
+        return pc.replace_substring(pc.replace_substring(column, ".", ""), ",", ".")
+    return column if _casts(column, pa.float64()) else pc.replace_substring(column, ",", "")
+
+
+def _as_series(column: pa.ChunkedArray) -> pd.Series:
+    numbers = column.cast(pa.float64(), safe=False)
+    is_long = (pc.max(pc.abs(numbers)).as_py() or 0) > _EXACT_WHOLES
+    if is_long and _casts(column, pa.int64()):  # as floats, players' long ids would merge
         return column.cast(pa.int64()).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    return pd.to_numeric(numbers, downcast="integer")
+    if numbers.null_count or not _casts(numbers, pa.int64()):
+        return numbers.to_pandas()
+    return pd.to_numeric(numbers.cast(pa.int64()).to_pandas(), downcast="integer")
 
 
 def respelt(cells: pa.Array) -> pa.Array:

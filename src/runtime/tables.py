@@ -1,7 +1,8 @@
-"""The one table reader, for delimited text and Parquet, and the one writer."""
+"""The one table reader, for delimited text, workbooks, JSON and Parquet, and the one writer."""
 
 import csv
 from pathlib import Path
+from zipfile import BadZipFile
 
 import clevercsv
 import numpy as np
@@ -9,34 +10,69 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+from python_calamine import CalamineError
 
 from .arrays import Array
-from .delimited import read_cells
+from .delimited import read_delimited
 from .errors import HardmodeError, name_key, suggest
-from .numerals import typed_frame
+from .numerals import Columns, Notation, typed_frame
+from .records import JSON_START, read_json, read_workbook
+from .text_files import TextFile
 
 MAX_PARQUET_CELLS = 2_000_000_000
+_PARQUET, _JSON = (".parquet", ".pq"), (".json", ".jsonl", ".ndjson")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def read_table(path: Path, *, typed: bool = True) -> pd.DataFrame:
+def read_table(path: Path, *, typed: bool = True, like: Notation | None = None) -> pd.DataFrame:
     """Return a table with stripped names and cells. Without a header its columns are named "0", "1" and so on.
 
-    With `typed`, columns of numbers or of true and false become such; otherwise a text file gives categories of text.
+    With `typed`, columns of numbers or of true and false become such; otherwise text stays text. `like` is the
+    notation of an earlier file, and settles numbers such as 4.000.
     """
+    return read_table_and_notation(path, typed=typed, like=like)[0]
+
+
+def read_table_and_notation(
+    path: Path, *, typed: bool = True, like: Notation | None = None
+) -> tuple[pd.DataFrame, Notation | None]:
     try:
-        is_parquet = Path(path).suffix.lower() in (".parquet", ".pq")
-        frame = _read_parquet(Path(path)) if is_parquet else _read_text(Path(path), typed)
+        frame, notation = _read(Path(path), typed, like)
     except OSError as error:
-        raise HardmodeError(f"Cannot read {path}: {error.strerror or error}. Name a CSV or Parquet file.") from error
-    except UnicodeError as error:
-        raise HardmodeError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet.") from error
+        raise HardmodeError(f"Cannot read {path}: {error.strerror or error}. Name a file with a table.") from error
     except HardmodeError as error:
         raise HardmodeError(f"{path}: {error}") from error
-    except (pa.ArrowException, csv.Error, clevercsv.Error) as error:
-        raise HardmodeError(f"{path} is not a regular table in UTF-8: {str(error)[:300]}. Mend that row.") from error
+    except (CalamineError, BadZipFile) as error:
+        raise HardmodeError(f"Cannot read the workbook {path}: {error}. Save its table as CSV.") from error
+    except (pa.ArrowException, csv.Error, clevercsv.Error, ValueError, RecursionError) as error:
+        raise HardmodeError(f"{path} is not a regular table: {str(error)[:300]}. Mend that place.") from error
     if frame.empty:
         raise HardmodeError(f"{path} has no rows. Name a file with data.")
-    return frame
+    return frame, notation
+
+
+def _read(path: Path, typed: bool, like: Notation | None) -> tuple[pd.DataFrame, Notation | None]:
+    if path.suffix.lower() in _PARQUET:
+        return _read_parquet(path), None
+    columns, delimiter = _read_columns(path, as_categories=not typed)
+    if typed:
+        frame, notation = typed_frame(columns, delimiter, like)
+        frame = frame.dropna(how="all", ignore_index=True)
+    else:
+        cells = {name: columns.pop(name).to_pandas(integer_object_nulls=True) for name in list(columns)}
+        frame, notation = pd.DataFrame(cells, copy=False), None
+    pa.default_memory_pool().release_unused()
+    return frame, notation
+
+
+def _read_columns(path: Path, as_categories: bool) -> tuple[Columns, str]:
+    """Return the cells, and the delimiter between them."""
+    if path.suffix.lower() in _WORKBOOKS:
+        return read_workbook(path), ""
+    file = TextFile.open(path)
+    if path.suffix.lower() in _JSON or JSON_START.match(file.head):
+        return read_json(file), ","
+    return read_delimited(file, as_categories)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -47,16 +83,6 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         frame = stored.read().to_pandas()
     is_data = all(frame.index.names) and frame.columns.intersection(frame.index.names).empty  # such as times or ids
     return frame.reset_index(drop=not is_data).rename(columns=lambda name: str(name).strip())
-
-
-def _read_text(path: Path, typed: bool) -> pd.DataFrame:
-    columns = read_cells(path, as_categories=not typed)
-    if typed:
-        frame = typed_frame(columns).dropna(how="all", ignore_index=True)
-    else:
-        frame = pd.DataFrame({name: columns.pop(name).to_pandas() for name in list(columns)}, copy=False)
-    pa.default_memory_pool().release_unused()
-    return frame
 
 
 def is_unnamed(frame: pd.DataFrame) -> bool:

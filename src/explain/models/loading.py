@@ -6,6 +6,7 @@ import pandas as pd
 
 from ...runtime.errors import HardmodeError
 from ...runtime.model_cards import BACKGROUND_FILE, CARD_FILE, CardColumn, ModelCard
+from ...runtime.numerals import Notation
 from ...runtime.tables import read_table
 from ...runtime.tracking import local_copy
 from .model import Model, Predictor
@@ -22,10 +23,11 @@ def load_model(
 
     Only such a folder has a background of its own. A file that names no features takes the background's columns.
     """
-    table = read_table(Path(background)) if isinstance(background, str | Path) else background
     with local_copy(str(source)) as path:
         card = ModelCard.read(path) if (path / CARD_FILE).is_file() else None
         predictor = _open(path / card.model_file if card else _model_file(path, source))
+        notation = Notation(*card.notation) if card and card.notation else None
+        table = read_table(Path(background), like=notation) if isinstance(background, str | Path) else background
         if table is None and card is None:
             raise HardmodeError(f"{source} has no background of its own. Give a table of usual rows with --background.")
         if table is None:
@@ -42,7 +44,8 @@ def load_model(
     except HardmodeError as error:
         raise HardmodeError(f"In the background: {error}") from error
     scales, fitting = (card.scales, card.fitting) if card else (predictor.scales(encoded), {})
-    model = Model(predictor, schema, encoded, scales, output, fitting, *((card.examples, card.groups) if card else ()))
+    examples, groups = (card.examples, card.groups) if card else ([], {})
+    model = Model(predictor, schema, encoded, scales, output, fitting, examples, groups, notation)
     model.output_position()
     return model
 

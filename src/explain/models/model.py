@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
-from ...runtime.tables import find_column
+from ...runtime.numerals import Notation
+from ...runtime.tables import find_column, read_table
 from ..explainer import Explainer
 from ..explanation import Explanation
 from ..features import Groups
@@ -44,6 +46,11 @@ class Model:
     fitting: Mapping[str, Any] = field(default_factory=dict)
     examples: Sequence[Mapping[str, Any]] = ()
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    notation: Notation | None = None  # of the table that it was fitted on
+
+    def read_rows(self, file: str | Path) -> pd.DataFrame:
+        """Read a table as the model's own was read."""
+        return read_table(Path(file), like=self.notation)
 
     @property
     def outputs(self) -> list[str]:
