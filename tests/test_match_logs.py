@@ -163,3 +163,30 @@ def test_ids_keep_their_meaning_in_a_spreadsheets_spelling_and_stray_text_is_no_
     found, expected = read_matches(spelt), read_matches(clean[1:])
     assert found.skipped["a missing or extra pick"].tolist() == [1]
     np.testing.assert_equal((found.teams, found.a_won), (expected.teams, expected.a_won))
+
+
+@pytest.mark.parametrize("count", [40, COUNT])
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"{side}{slot}" for side in sides for slot in range(1, 6)]
+        for sides in [
+            ("radiant_", "dire_"),
+            ("radiant_hero_", "dire_hero_"),
+            ("ourPick", "theirPick"),
+            ("t1_champ", "t2_champ"),
+        ]
+    ]
+    + [[f"hero_{slot}" for slot in range(10)], list(map(str, range(1, 11)))],
+    ids=lambda names: names[0],
+)
+def test_a_log_that_lacks_a_pick_column_is_refused(names, count):
+    rng = np.random.default_rng(0)
+    picks = pd.DataFrame(rng.random((count, 120)).argsort()[:, :9] + 1, columns=names[:9])
+    ids, won = rng.permutation(count) + 5000, rng.random(count) < 0.5
+    if names[0].isdecimal():
+        log = picks.assign(**{"0": ids, "10": won})
+    else:
+        log = picks.assign(match_id=ids, duration=rng.integers(900, 4000, count), win=won)
+    with pytest.raises(HardmodeError, match="where the picks are"):
+        read_matches(log)

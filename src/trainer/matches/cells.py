@@ -1,6 +1,7 @@
 """A log's columns as categories of clean labels, which is small and quick whatever the file's types."""
 
 import re
+from decimal import Decimal
 from unicodedata import normalize
 
 import numpy as np
@@ -21,24 +22,29 @@ _LIST_MARKS = r"[,;|/]"
 def clean_label(cell: object) -> str | None:
     """7, 7.0, +7, 7E+00 and "07" are all "7"."""
     label = " ".join(str(cell).split())
-    label = f"{float(label):f}" if _EXPONENT.fullmatch(label) else label
+    label = f"{Decimal(label).normalize():f}" if _EXPONENT.fullmatch(label) else label
     if whole := _WHOLE.fullmatch(label):
         return whole[1] + whole[2]
     return None if name_key(label) in MISSING_MARKS else label
 
 
+def _hashable(cell: object) -> str:
+    return "|".join(map(str, cell)) if isinstance(cell, list | np.ndarray) else str(cell)
+
+
 def as_labels(cells: pd.Series) -> pd.Series:
     """Labels that differ only in their typing become the first one's spelling."""
-    if cells.dtype == object:  # Parquet's lists
-        cells = cells.map(lambda cell: "|".join(map(str, cell)) if isinstance(cell, list | np.ndarray) else cell)
+    if cells.dtype == object:
+        cells = cells.map(_hashable, na_action="ignore")
     codes, distinct = pd.factorize(cells)
     if len(distinct) > len(cells) / 2 > 10_000:  # ids and lists: too many to clean one by one
-        return pd.Series(pd.Categorical.from_codes(codes, distinct.astype(str)), name=cells.name)
+        return pd.Series(pd.Categorical.from_codes(codes, distinct.astype(str)), cells.index, name=cells.name)
     spellings: dict[str, tuple[int, str]] = {}
     labels = map(clean_label, respelt(pa.array(list(map(str, distinct.tolist())), pa.string())).to_pylist())
     merged = [-1 if one is None else spellings.setdefault(name_key(one), (len(spellings), one))[0] for one in labels]
     categories = pd.Index([label for _, label in spellings.values()], dtype=str)
-    return pd.Series(pd.Categorical.from_codes(np.array([*merged, -1])[codes], categories), name=cells.name)
+    labelled = pd.Categorical.from_codes(np.array([*merged, -1])[codes], categories)
+    return pd.Series(labelled, cells.index, name=cells.name)
 
 
 def labels_of(cells: pd.Series) -> list[str]:

@@ -1,9 +1,6 @@
 """An optional table of heroes' names."""
 
-import json
 from pathlib import Path
-
-import pandas as pd
 
 from ...runtime.errors import HardmodeError, name_key
 from ...runtime.tables import read_table
@@ -15,8 +12,8 @@ _NAME_COLUMNS = ("localizedname", "displayname", "name", "heroname", "hero", "ch
 
 
 def read_hero_names(path: Path) -> dict[str, str]:
-    """By id, from a table with columns id and name, or from JSON that holds a list of such records."""
-    table = _read_json(path) if path.suffix.lower() == ".json" else read_table(path, typed=False)
+    """By id, from a table with columns id and name."""
+    table = read_table(path, typed=False)
     columns = {"".join(words(str(name))): name for name in table.columns}
     ids, names = (
         next((columns[one] for one in wanted if one in columns), None) for wanted in (_ID_COLUMNS, _NAME_COLUMNS)
@@ -30,16 +27,6 @@ def read_hero_names(path: Path) -> dict[str, str]:
     if len(named) < len(table):
         raise HardmodeError(f"{path} gives one id two names. Keep one.")
     return named
-
-
-def _read_json(path: Path) -> pd.DataFrame:
-    try:
-        content = json.loads(path.read_bytes())
-        if isinstance(content, dict):
-            content = next((value for value in content.values() if isinstance(value, list)), list(content.values()))
-        return pd.DataFrame(content)
-    except (OSError, ValueError, RecursionError) as error:
-        raise HardmodeError(f"Cannot read hero names from {path}: {error}.") from error
 
 
 def with_names(roster: Roster, names: dict[str, str]) -> Roster:

@@ -1,10 +1,8 @@
 """Which columns of a log hold the picks and the winner. What is not certain is asked for."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -12,14 +10,11 @@ import pandas as pd
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
 from ...runtime.tables import find_column
-from ...samplers.rosters import MAX_HEROES
-from .cells import labels_of, split_lists, translated, words
+from .cells import labels_of, translated, words
+from .opendota import side_column
+from .team_columns import HERO_WORDS, MOSTLY, team_columns
 from .winners import SECOND_SIDES, find_winner, side_words
 
-_SAMPLE_ROWS = 5000
-_HERO_WORDS = re.compile(r"hero|champ|pick|char|legend|agent|unit|fighter|brawler|god", re.IGNORECASE)
-_PLACES = re.compile(r"\d+|top|jungler?|mid(dle)?|adc|bot(tom)?|sup(port)?|carry|offlane|utility")
-_MOSTLY = 0.7
 _ASK = "Name the columns with --team-a, --team-b and --winner; for one row per player, with --match, --hero and --side."
 
 
@@ -90,20 +85,20 @@ def _names_second_team(layout: Layout) -> bool:
 def _infer_picks(log: pd.DataFrame, layout: Layout) -> Layout:
     if layout.match or layout.hero or layout.side:
         return _per_player(log, layout) or _refuse("Cannot tell the columns of the match and the hero.")
+    per_player = _per_player(log, layout)
+    if per_player and per_player.side:  # its other columns, such as six items, may look like teams
+        return per_player
     if signed := _signed_columns(log):
         return replace(layout, signed=signed)
-    teams = _team_columns(log)
-    if len(teams) > 1:
-        teams = [pair for pair in teams if _HERO_WORDS.search(pair[0][0])] or teams
-    if (per_player := _per_player(log, layout)) and not any(len(pair[0]) > 1 for pair in teams):
+    teams, unpaired = team_columns(log)
+    if per_player and not any(len(pair[0]) > 1 for pair in teams):
         return per_player
     if len(teams) > 1:
         return _refuse(f"The picks could be in {' or in '.join(', '.join(a + b) for a, b in teams[:3])}.")
-    return (
-        replace(layout, team_a=teams[0][0], team_b=teams[0][1])
-        if teams
-        else _refuse("Cannot tell where the picks are.")
-    )
+    if not teams:
+        cause = f": {', '.join(unpaired[:20])} make no two teams of one size" if unpaired else ""
+        return _refuse(f"Cannot tell where the picks are{cause}.")
+    return replace(layout, team_a=teams[0][0], team_b=teams[0][1])
 
 
 def _refuse(reason: str) -> Layout:
@@ -130,67 +125,7 @@ def _signed_columns(log: pd.DataFrame) -> list[str]:
         if name not in inner and (balance * cells).sum() <= -0.5 * np.abs(cells).sum()
     ]
     balance += sum(signs[name] for name in outer)
-    return [name for name in names if name in inner or name in outer] if (balance == 0).mean() > _MOSTLY else []
-
-
-def _team_columns(log: pd.DataFrame) -> list[tuple[list[str], list[str]]]:
-    """Every way to read two teams from columns whose names differ only in a number or a role."""
-    groups: defaultdict[str, list[str]] = defaultdict(list)
-    picks: dict[str, list[pd.Series]] = {}
-    for name, cells in log[:_SAMPLE_ROWS].items():
-        places = split_lists(cells.cat.remove_unused_categories())
-        counts = [len(labels_of(place)) for place in places]
-        is_unique_id = len(places) == 1 and counts[0] == len(cells) > 100
-        is_flag = counts[0] <= 2 and len(cells) > 10
-        if not (re.search(r"\bbans?\b", " ".join(words(name))) or is_unique_id or is_flag or max(counts) > MAX_HEROES):
-            picks[name] = places
-            groups[_PLACES.sub("#", name.casefold())].append(name)
-    ways = [(one, other) for one, other in combinations(groups.values(), 2) if len(one) == len(other)]
-    rosters = [{label for name in group for label in labels_of(picks[name][0])} for group in groups.values()]
-    for group, roster in zip(groups.values(), rosters, strict=True):
-        # Beside a team with a column more or less, the halves of a group are no teams.
-        has_rival = any(len(roster & other) > _MOSTLY * len(roster | other) for other in rosters if other is not roster)
-        if len(group) % 2 == 0 and (_HERO_WORDS.search(group[0]) or not has_rival):
-            ways.append(_halves(group))
-    valid = [
-        way for way in ways if _look_like_teams(*([place for name in team for place in picks[name]] for team in way))
-    ]
-    sizes = [sum(len(picks[name]) for name in way[0]) for way in valid]
-    # Two lone columns of numbers look like teams of one, and so do the halves of a real team.
-    whole = [way for way, size in zip(valid, sizes, strict=True) if size > 1 or max(sizes) == 1]
-    return [way for way in whole if not any(way != other and way[0] + way[1] in other for other in whole)]
-
-
-def _halves(group: list[str]) -> tuple[list[str], list[str]]:
-    """By a number that takes two values, as in t1_pick3, or else by their order."""
-    for numbers in zip(*(re.findall(r"\d+", name) for name in group), strict=False):
-        if len(set(numbers)) == 2:
-            first = min(numbers, key=int)
-            marked = list(zip(group, numbers, strict=True))
-            return [name for name, one in marked if one == first], [name for name, one in marked if one != first]
-    if all(re.search(r"\d", name) for name in group):
-        group = sorted(group, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
-    return group[: len(group) // 2], group[len(group) // 2 :]
-
-
-def _look_like_teams(first: list[pd.Series], second: list[pd.Series]) -> bool:
-    """Both draw on one roster of whole numbers or names, and a row seldom repeats a value."""
-    rosters = [{label.casefold() for place in team for label in labels_of(place)} for team in (first, second)]
-    labels = rosters[0] | rosters[1]
-    if (
-        len(first) != len(second)
-        or len(labels) > MAX_HEROES
-        or any(re.fullmatch(r"-?\d*[.,]\d+", one) for one in labels)
-    ):
-        return False
-    is_large = len(first[0]) * len(first) > 2 * len(labels)
-    if is_large and len(rosters[0] & rosters[1]) < len(labels) / 2:
-        return False
-    codes = {label: code for code, label in enumerate(labels)}
-    rows = np.sort(
-        [translated(one, [codes[label.casefold()] for label in labels_of(one)], -1) for one in first + second], axis=0
-    )
-    return bool((np.diff(rows, axis=0) != 0).all(axis=0).mean() > _MOSTLY)
+    return [name for name in names if name in inner or name in outer] if (balance == 0).mean() > MOSTLY else []
 
 
 def _per_player(log: pd.DataFrame, layout: Layout) -> Layout | None:
@@ -199,9 +134,10 @@ def _per_player(log: pd.DataFrame, layout: Layout) -> Layout | None:
         return found[0] if len(found) == 1 else None
 
     match = layout.match or only(r"(match|game|battle)(id|no|number)?", log.columns)
-    hero_pattern = f"({_HERO_WORDS.pattern})(ion|acter)?"
+    hero_pattern = f"({HERO_WORDS.pattern})(ion|acter)?"
     hero = layout.hero or only(f"{hero_pattern}(name)?", log.columns) or only(f"{hero_pattern}id", log.columns)
     if match is None or hero is None or log[match].value_counts().median() < 2:
         return None
-    side = layout.side or only(r"side|faction|isradiant", log.columns) or only(r"team(id|name)?", log.columns)
+    side = layout.side or only(r"side|faction|isradiant", log.columns) or side_column(log)
+    side = side or only(r"team(id|name)?", log.columns)
     return replace(layout, match=match, hero=hero, side=side)

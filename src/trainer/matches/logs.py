@@ -15,10 +15,12 @@ from ...samplers.rosters import MAX_HEROES, MAX_TEAM_SIZE, Roster
 from .cells import as_labels, labels_of, split_lists, translated, words
 from .hero_names import read_hero_names, with_names
 from .layouts import Layout, complete_layout, signs_of
+from .opendota import is_zero_no_hero, named_sides, unnested, without_bans
 from .winners import DRAW, FIRST_SIDES, SECOND_SIDES, is_verdict, read_winners, side_words, winners_by_team_name
 
 _NO_PICK = -1
 _MOSTLY_IDS = 0.9
+_BOTH_TEAMS = 0.1  # about half of the players are not in the team of their match's first
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ def read_matches(
         if isinstance(source, pd.DataFrame)
         else read_table(Path(source), typed=False)
     )
+    if not (layout and layout.team_a):
+        table = unnested(table)
     log = pd.DataFrame({name: as_labels(table.pop(name)) for name in list(table.columns)}, copy=False)
     if like is not None and set(like.columns()) <= set(log.columns):
         layout = like
@@ -82,6 +86,10 @@ def read_matches(
         a_won, rule = _winners(log, layout) if layout.winner else (np.ones(len(log)), "")
     if not 1 <= picks.teams.shape[2] <= MAX_TEAM_SIZE:
         raise HardmodeError(f"The teams have {picks.teams.shape[2]} picks, and may have 1 to {MAX_TEAM_SIZE}.")
+    # In a model's further files, its roster says whether 0 is a hero.
+    zero = picks.labels.index("0") if "0" in picks.labels and like is None and not layout.signed else None
+    if zero is not None and is_zero_no_hero(picks.teams, zero, log):
+        picks.teams[picks.teams == zero] = _NO_PICK
 
     in_order = np.sort(picks.teams.reshape(len(picks.teams), -1))
     faults = {"a missing or extra pick": in_order[:, 0] == _NO_PICK}
@@ -156,7 +164,7 @@ def _gathered(matches: Array, is_b: Array, heroes: Array, count: int) -> Array:
     """From single picks to teams of the usual size. A team of another size is left without picks."""
     groups = 2 * matches.astype(np.int32) + is_b
     sizes = np.bincount(groups, minlength=2 * count)
-    size = int(np.bincount(sizes).argmax())
+    size = int(np.bincount(sizes[sizes > 0], minlength=1).argmax())
     teams = np.full((2 * count, size), _NO_PICK, np.int16)
     is_whole = (sizes == size)[groups]
     teams[sizes == size] = heroes.astype(np.int16)[is_whole][np.argsort(groups[is_whole], kind="stable")].reshape(
@@ -181,13 +189,16 @@ def _winners(log: pd.DataFrame, layout: Layout) -> tuple[Array, str]:
 
 
 def _from_players(log: pd.DataFrame, layout: Layout) -> tuple[_Picks, Array, str]:
-    log = log[log[layout.match].notna()]
+    log = without_bans(log[log[layout.match].notna()])
+    if layout.side:
+        log = log.assign(**{layout.side: named_sides(log, layout.side)})
     matches = pd.factorize(log[layout.match])[0]
     first_rows = np.unique(matches, return_index=True)[1]
     teams_column = layout.side or layout.winner
-    if teams_column is None:
+    sides = log[teams_column].cat.codes.to_numpy() if teams_column else np.zeros(len(log))
+    if (sides != sides[first_rows][matches]).mean() < _BOTH_TEAMS:
         raise HardmodeError("Cannot tell each player's team. Name its column with --side.")
-    sides, labels = log[teams_column].cat.codes.to_numpy(), labels_of(log[teams_column])
+    labels = labels_of(log[teams_column])
     if layout.side and len(labels) == 2:
         side_a = _first_side(labels, layout.winner or "")
         is_b, names = sides != side_a, side_words([labels[side_a]], [labels[1 - side_a]])

@@ -12,8 +12,8 @@ from .cells import clean_label, labels_of, translated, words
 FIRST_SIDES = {"a", "1", "radiant", "blue", "home", "left", "first", "100", "true"}
 SECOND_SIDES = {"b", "2", "dire", "red", "away", "right", "second", "200", "false"}
 DRAW = -1  # or no result at all
-_WINS = {"1", "true", "t", "yes", "y", "w", "win", "won", "victory"}
-_LOSSES = {"0", "-1", "false", "f", "no", "n", "l", "loss", "lose", "lost", "defeat", "fail"}
+WINS = {"1", "true", "t", "yes", "y", "w", "win", "won", "victory"}
+LOSSES = {"0", "-1", "false", "f", "no", "n", "l", "loss", "lose", "lost", "defeat", "fail"}
 _DRAWS = {"draw", "tie", "0.5", "0,5"}
 _WINNER_NAME = re.compile(r"wins?|winner|winning|won|victor|victory|result|outcome")
 
@@ -28,10 +28,12 @@ def side_words(first: Sequence[str], second: Sequence[str]) -> tuple[set[str], s
 def find_winner(others: pd.DataFrame, advice: str) -> str:
     """The one column that is named as a result or, in a log without names, the one that looks like it."""
     found = [name for name in others.columns if any(map(_WINNER_NAME.fullmatch, words(name)))]
+    if "radiant_win" in found:  # OpenDota gives each player's `win` beside it
+        return "radiant_win"
     if len(found) > 1:
         found = [name for name in found if len(labels_of(others[name])) <= 3]
     if all(name.isdecimal() for name in others.columns):
-        known = _WINS | _LOSSES | FIRST_SIDES | SECOND_SIDES
+        known = WINS | LOSSES | FIRST_SIDES | SECOND_SIDES
         values = {name: set(map(name_key, labels_of(cells))) for name, cells in others.items()}
         found = [name for name, seen in values.items() if len(seen) <= 2 and seen <= known]
         found = (
@@ -47,7 +49,7 @@ def find_winner(others: pd.DataFrame, advice: str) -> str:
 
 def is_verdict(cells: pd.Series) -> bool:
     """Whether it says won or lost, and not which side."""
-    return set(map(name_key, labels_of(cells))) <= _WINS | _LOSSES | _DRAWS
+    return set(map(name_key, labels_of(cells))) <= WINS | LOSSES | _DRAWS
 
 
 def read_winners(cells: pd.Series, sides: tuple[set[str], set[str]], a_wins: str | None) -> tuple[Array, str]:
@@ -72,8 +74,8 @@ def read_winners(cells: pd.Series, sides: tuple[set[str], set[str]], a_wins: str
 
 
 def _outcome(label: str, sides: tuple[set[str], set[str]]) -> int | None:
-    if label in _WINS | _LOSSES:
-        return int(label in _WINS)
+    if label in WINS | LOSSES:
+        return int(label in WINS)
     named = set(words(label)) | {label}
     is_known_pair = (sides[0] & SECOND_SIDES or sides[1] & FIRST_SIDES) and not label.isdecimal()
     for first, second in [sides, (SECOND_SIDES, FIRST_SIDES) if is_known_pair else (FIRST_SIDES, SECOND_SIDES)]:
