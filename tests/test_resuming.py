@@ -123,6 +123,19 @@ class TestInOneProcess:
         assert resume("models:/kept/1", ["steps=768"], trust_code=True).run_id != first.run_id
         assert_same_weights(first.run_id, "models:/kept/2")
 
+    def test_the_job_that_resumes_a_live_run_has_the_last_word(self, store):
+        runs, later = [], []
+
+        def take_over(progress):
+            if progress.steps == 1024:
+                runs[0].courier.wait(60)
+                later.append(resume(runs[0].id, ["steps=1536"], trust_code=True))
+
+        with pytest.raises(HardmodeError, match="Another job has resumed"):
+            train(TOY, {"experiment": "live"}, on_start=runs.append, on_progress=take_over)
+        assert [read_checkpoint(one)["training"]["steps"] for one in (runs[0].id, "models:/live/1")] == [1536] * 2
+        assert (later[0].run_id, store.get_run(runs[0].id).info.status) == (runs[0].id, "FINISHED")
+
     def test_a_full_disk_leaves_the_last_good_checkpoint(self, store, tmp_path, monkeypatch):
         (disk := tmp_path / "disk").mkdir()
         if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", disk], capture_output=True).returncode:

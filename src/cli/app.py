@@ -10,6 +10,7 @@ import typer
 
 from .. import __version__
 from ..runtime.errors import HardmodeError
+from ..runtime.store_failures import FULL_DISK, is_full_disk
 from . import (
     city,
     cluster,
@@ -70,6 +71,11 @@ def main() -> None:
         sys.exit(2)
     except MemoryError as error:
         print(f"Error: this job needs more memory than is free. {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        if not is_full_disk(error):
+            raise
+        print("Error:", FULL_DISK, *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(2)
     finally:
         gc.freeze()  # else Python spends seconds at its exit on the objects of torch, Ray and MLflow

@@ -1,30 +1,16 @@
 """Writes to the tracking store, on a thread of their own, so that a slow or dead store never stops a job."""
 
-import errno
 import threading
 import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 
+from .store_failures import cause_of, is_full_disk, is_passing
+
 _RETRY_SECONDS = 2
 
 Write = Callable[[], object]
-
-
-def is_passing(error: Exception) -> bool:
-    """Whether a later try may succeed: the server is down or failing, the database is busy, or the disk is full."""
-    import requests
-    from mlflow import MlflowException
-
-    if isinstance(error, MlflowException):
-        return error.get_http_status_code() >= 500 or "disk is full" in error.message
-    if isinstance(error, requests.RequestException):
-        return error.response is None or error.response.status_code >= 500
-    words = ("No space left", "Disk quota")  # shutil gathers its errors as text
-    return isinstance(error, OSError) and (
-        error.errno in (errno.ENOSPC, errno.EDQUOT) or any(word in str(error) for word in words)
-    )
 
 
 class Courier:
@@ -36,6 +22,7 @@ class Courier:
         self._is_closed = False
         self._refusal: Exception | None = None
         self.trouble: Exception | None = None  # why the first write is still waiting
+        self._has_said_full = False
         self._thread = threading.Thread(target=self._work, name="tracking", daemon=True)
         self._thread.start()
 
@@ -72,14 +59,20 @@ class Courier:
             write()
         except Exception as error:
             if is_passing(error):
-                if self.trouble is None:
-                    cause = str(error)[:200]
-                    warnings.warn(f"The tracking store takes no writes, so they wait in memory: {cause}", stacklevel=1)
+                self._warn(error)
                 self.trouble = error
                 return False
             self._refusal = self._refusal or error
         self.trouble = None
         return True
+
+    def _warn(self, error: Exception) -> None:
+        """Once for each outage, and once in all for a full disk, which may take small writes between large ones."""
+        if self._has_said_full if is_full_disk(error) else self.trouble is not None:
+            return
+        self._has_said_full |= is_full_disk(error)
+        cause = cause_of(error)[:200]
+        warnings.warn(f"The tracking store takes no writes, so they wait in memory: {cause}", stacklevel=1)
 
     def wait(self, seconds: float) -> bool:
         """Return whether all writes were made within that time, not counting time in which the store took them."""

@@ -2,21 +2,23 @@
 
 import platform
 import re
-import secrets
 import tempfile
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from .. import __version__
-from .courier import Courier
+from .courier import Courier, Write
 from .errors import HardmodeError
 from .files import write_files
 from .relocation import SHARED_TAG
-from .tracking import flatten, local_store, open_store
+from .store_failures import FULL_DISK, cause_of, is_full_disk
+from .store_names import model_name, require_experiment_name
+from .takeovers import WRITER_TAG, Claim, TakenOver, protected_path
+from .tracking import flatten, local_store, open_store, worded_failures
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -25,13 +27,8 @@ _PACKAGES = ("ray", "torch", "gymnasium", "mlflow", "numba", "numpy", "shap")
 _FLUSH_SECONDS = 5
 _PATIENCE_AFTER_INTERRUPT = 30
 _LONGEST_KEY, _LONGEST_PARAM = 250, 6000
-_WRITER_TAG = "hardmode.writer"
 _UNSAFE_IN_KEYS = re.compile(r"[^\w. -]")
 _TRAINING_KIND = {"mlflow.experimentKind": "custom_model_development"}
-
-
-class TakenOver(HardmodeError):
-    pass
 
 
 class Run:
@@ -39,8 +36,7 @@ class Run:
 
     def __init__(self, client: MlflowClient, run_id: str, experiment_id: str) -> None:
         self.client, self.id, self.experiment_id = client, run_id, experiment_id
-        self._writer = secrets.token_hex(8)
-        client.set_tag(run_id, _WRITER_TAG, self._writer)
+        self.claim = Claim(client, run_id)
         self.courier = Courier()
         self.patience = 60.0  # seconds to wait, at the end, for a store that is down
         self.rescue: Callable[[], str] = lambda: ""  # saves what it can if the store stays down, and says where
@@ -53,6 +49,7 @@ class Run:
     def create(
         cls, experiment: str, name: str, settings: Mapping[str, Any], tags: Mapping[str, str] | None = None
     ) -> Run:
+        require_experiment_name(experiment)
         with open_store(writing=True) as client:
             from mlflow.entities import Param
 
@@ -72,22 +69,31 @@ class Run:
                 raise HardmodeError(f"Run {run_id} was deleted. Restore it in the MLflow UI, under State: Deleted.")
             if SHARED_TAG in stored.data.tags and (store := local_store()):
                 store.unshare(run_id, stored.info.artifact_uri)
-            run = cls(client, run_id, stored.info.experiment_id)
-            client.update_run(run_id, status="RUNNING")
-            return run
+            return cls(client, run_id, stored.info.experiment_id)
 
-    def require_own(self) -> None:
-        """No store can tell a dead job from a live one, so the job that opened the run last has it."""
-        if self.client.get_run(self.id).data.tags[_WRITER_TAG] != self._writer:
-            raise TakenOver(f"Another job has resumed run {self.id}, so this one stops.")
+    def send(self, write: Write, undo: Write | None = None, name: str | None = None) -> None:
+        """Queue a write, which is made only while this job has the run.
 
-    def _send_if_own(self, write: Callable[[], object]) -> None:
+        `undo` follows if another job took the run over while the write was under way. `name` is the courier's.
+        """
+        has_begun = False
+
         def checked() -> None:
-            self.require_own()
-            write()
+            nonlocal has_begun
+            try:
+                self.claim.require_own()
+                has_begun = True
+                write()
+                if undo is not None:
+                    self.claim.require_own()
+            except TakenOver:
+                if has_begun and undo is not None:
+                    undo()
+                raise
 
-        self.courier.send(checked)
+        self.courier.send(checked, name)
 
+    @worded_failures()
     def skip_stored_steps(self, before: int) -> None:
         """A resumed run plays again what followed its checkpoint. Keep those points from appearing twice.
 
@@ -115,31 +121,50 @@ class Run:
 
     def flush(self) -> None:
         if self._metrics:
-            self._send_if_own(partial(self.client.log_batch, self.id, metrics=self._metrics))
+            self.send(partial(self.client.log_batch, self.id, metrics=self._metrics))
         self._metrics, self._flushed_at = [], time.monotonic()
 
     def set_tag(self, key: str, value: object) -> None:
-        self.courier.send(partial(self.client.set_tag, self.id, key, value))
+        self.send(partial(self.client.set_tag, self.id, key, value))
 
     def log_files(self, path: str, files: Mapping[str, bytes]) -> None:
-        self._send_if_own(partial(self.upload, path, files))
+        def write() -> None:
+            if self.claim.folder:
+                self.upload(f"{self.claim.folder}{path}".rstrip("/"), files)
+            self.upload(path, files)
+
+        self.send(write, undo=partial(self.restore_files, path, list(files)))
 
     def upload(self, path: str, files: Mapping[str, bytes]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_files(Path(folder), files)
             self.client.log_artifacts(self.id, folder, path or None)
 
+    def restore_files(self, path: str, names: list[str]) -> None:
+        """Put back what a later job had stored under these names, before this one wrote over it."""
+        for file in (PurePosixPath(path, name) for name in names):
+            if (copy := protected_path(self.client, self.id, str(file))) != str(file):
+                with tempfile.TemporaryDirectory() as scratch:
+                    content = Path(self.client.download_artifacts(self.id, copy, scratch)).read_bytes()
+                self.upload("", {str(file): content})
+
     def register(self, name: str, path: str) -> None:
         """Make the model at `path` the next version of `name` in the registry, unless it is one already."""
-        name = re.sub(r"[/:@]", "-", name)
+        name, mark = model_name(name), {WRITER_TAG: self.claim.job}
+        versions = partial(self.client.search_model_versions, f"run_id = '{self.id}'")
 
         def add_version() -> None:
             _unless_it_exists(partial(self.client.create_registered_model, name))
-            source = f"{self.client.get_run(self.id).info.artifact_uri}/{path}"
-            if all(one.source != source for one in self.client.search_model_versions(f"run_id = '{self.id}'")):
-                self.client.create_model_version(name, source, self.id, await_creation_for=0)
+            source = f"{self.client.get_run(self.id).info.artifact_uri}/{self.claim.folder}{path}"
+            if all(one.source != source for one in versions()):
+                self.client.create_model_version(name, source, self.id, tags=mark, await_creation_for=0)
 
-        self._send_if_own(add_version)
+        def withdraw() -> None:
+            for one in versions():
+                if one.tags.get(WRITER_TAG) == self.claim.job:
+                    self.client.delete_model_version(one.name, one.version)
+
+        self.send(add_version, undo=withdraw)
 
     def _raise_refusal(self) -> None:
         try:
@@ -147,7 +172,7 @@ class Run:
         except TakenOver:
             raise
         except Exception as error:
-            raise HardmodeError(f"The tracking store refused a write to run {self.id}: {error}") from error
+            raise HardmodeError(f"The tracking store refused a write to run {self.id}: {cause_of(error)}") from error
 
     def __enter__(self) -> Run:
         return self
@@ -155,20 +180,26 @@ class Run:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _traceback: object) -> None:
         status = "FINISHED" if kind is None else "FAILED" if issubclass(kind, Exception) else "KILLED"
         patience = min(self.patience, _PATIENCE_AFTER_INTERRUPT) if status == "KILLED" else self.patience
-        is_stored = False
+        is_stored, rescued = False, ""
         self.flush()
         try:
             if self.courier.wait(patience):
                 self._raise_refusal()
                 is_stored = True
+        except TakenOver:
+            self.rescue = lambda: ""  # the run goes on elsewhere
+            raise
         finally:
-            self._send_if_own(partial(self.client.set_terminated, self.id, status if is_stored else "FAILED"))
-            rescued = "" if is_stored else self.rescue()
-            if self.courier.trouble is None:
+            trouble = self.courier.trouble
+            self.send(partial(self.claim.end, status if is_stored else "FAILED"), undo=self.claim.restore_status)
+            if not is_stored:
+                rescued = self.rescue()
+            if trouble is None:
                 self.courier.wait(patience)
             self.courier.close()
         if not is_stored:
-            message = f"The tracking store took no writes for {patience:g} s, so run {self.id} lacks its end. {rescued}"
+            message = f"The tracking store took no writes for {patience:g} s, so run {self.id} lacks its end. "
+            message += f"{FULL_DISK} {rescued}" if trouble and is_full_disk(trouble) else rescued
             if error is None:
                 raise HardmodeError(message)
             error.add_note(message)

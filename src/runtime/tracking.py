@@ -5,10 +5,11 @@ import os
 import re
 import sqlite3
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
@@ -16,6 +17,8 @@ from .errors import HardmodeError
 from .local_store import SQLITE_PREFIX as SQLITE_PREFIX
 from .local_store import LocalStore
 from .processes import is_listening
+from .store_failures import PatientClient, cause_of, when_not_busy
+from .takeovers import protected_path
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -57,6 +60,8 @@ def import_mlflow() -> Any:
     import mlflow
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it prints each error that it then raises
+    warnings.filterwarnings("ignore", ".*get_latest_versions", FutureWarning)  # MLflow's own call, for NAME/latest
     return mlflow
 
 
@@ -80,19 +85,21 @@ def open_store(existing: bool = False, writing: bool = False) -> Iterator[Mlflow
     # MLflow remembers where a run's files are by its id alone, and a copied store has the same ids.
     mlflow.tracking._tracking_service.utils._artifact_repos_cache.clear()
     with worded_failures(), store.opened() if store else nullcontext(tracking_uri()) as uri:
-        yield mlflow.MlflowClient(uri)
+        yield cast("MlflowClient", PatientClient(mlflow.MlflowClient(uri)))
 
 
 @contextmanager
 def worded_failures() -> Iterator[None]:
+    from sqlalchemy.exc import SQLAlchemyError
+
     try:
         yield
-    except (import_mlflow().MlflowException, OSError, sqlite3.Error) as error:
+    except (import_mlflow().MlflowException, OSError, sqlite3.Error, SQLAlchemyError) as error:
         if "error code 401" in str(error):
             raise HardmodeError(
                 "The MLflow server refuses this MLFLOW_TRACKING_TOKEN. Set it to the server's."
             ) from error
-        raise HardmodeError(f"The MLflow store refuses: {error}") from error
+        raise HardmodeError(f"The MLflow store refuses: {cause_of(error)}") from error
 
 
 def find_run(client: MlflowClient, reference: str) -> str:
@@ -131,11 +138,16 @@ def local_copy(source: str) -> Iterator[Path]:
         with open_store(existing=True) as client:
             from mlflow.artifacts import download_artifacts
 
-            if source.startswith("models:/") and local_store():
+            if source.startswith("runs:/"):
+                run_id, _, path = source.removeprefix("runs:/").strip("/").partition("/")
+                source = f"runs:/{run_id}/{protected_path(client, run_id, path)}"
+            elif local_store():
                 source = _model_location(client, source)
             uri = client.tracking_uri
             registry = os.environ.get("MLFLOW_REGISTRY_URI", uri)
-            downloaded = download_artifacts(source, dst_path=folder, tracking_uri=uri, registry_uri=registry)
+            downloaded = when_not_busy(
+                download_artifacts, source, dst_path=folder, tracking_uri=uri, registry_uri=registry
+            )
         yield Path(downloaded)
 
 

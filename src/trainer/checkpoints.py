@@ -5,19 +5,23 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
+from posixpath import dirname
 from typing import Any
 
 from ..runtime.errors import HardmodeError
-from ..runtime.files import write_files
+from ..runtime.files import read_files, write_files
 from ..runtime.runs import Run
 from ..runtime.state_files import DamagedState, read_state
+from ..runtime.takeovers import takeover_folders
 from ..runtime.tracking import find_run, local_copy, open_store
 
 CHECKPOINT_VERSION = 1
 CHECKPOINTS = "checkpoints"
 MODELS_CHECKPOINT = "checkpoint"  # in a registered model
 GRAPH_FILE = "policy.onnx"
+_READING_TRIES = 10
 
 
 class NoCheckpoint(HardmodeError):
@@ -25,26 +29,24 @@ class NoCheckpoint(HardmodeError):
 
 
 def store_checkpoint(run: Run, steps: int, files: Mapping[str, bytes], keep: int) -> None:
-    """Older checkpoints go only once this one is stored, and it counts only once its checksums match."""
+    """Make this the run's latest checkpoint. The others go only once it is stored, and it counts only once whole."""
     path = f"{CHECKPOINTS}/step_{steps:012d}"
 
     def write() -> None:
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+        if folder := run.claim.folder:
+            _put_on_top(run, folder + path, files, keep=1)
+            folders = takeover_folders(run.client, run.id)
+            for earlier in folders[folders.index(folder) + 1 :]:
+                _delete(run, _listed(run.client, run.id, earlier + CHECKPOINTS))
+        _put_on_top(run, path, files, keep)
 
-        run.require_own()  # two jobs would delete each other's checkpoints
-        store = get_artifact_repository(run.client.get_run(run.id).info.artifact_uri, run.client.tracking_uri)
-        stored = sorted(entry.path for entry in store.list_artifacts(CHECKPOINTS))
-        if path in stored and _is_whole(store, path):
-            return  # writing over it could leave neither
-        try:
-            run.upload(path, files)
-        except Exception:
-            with suppress(Exception):
-                store.delete_artifacts(path)  # on a full disk, the pieces would crowd out the metrics
-            raise
-        earlier = [one for one in stored if one < path]
-        for old in earlier[: max(0, len(earlier) + 1 - keep)]:
-            store.delete_artifacts(old)
+    def withdraw() -> None:
+        later = list(takewhile(lambda folder: folder != run.claim.folder, takeover_folders(run.client, run.id)))
+        theirs = [one for folder in later for one in _listed(run.client, run.id, folder + CHECKPOINTS)]
+        if any(one.endswith(path) for one in theirs):
+            run.restore_files(path, list(files))
+        elif theirs:  # until it has its own, the later job may be going on from this one
+            _delete(run, [path])
 
     def rescue() -> str:
         folder = Path.home() / "hardmode-rescued" / f"{run.id}-{steps}"
@@ -56,14 +58,50 @@ def store_checkpoint(run: Run, steps: int, files: Mapping[str, bytes], keep: int
         return f"Its last checkpoint is in {folder}, which --resume takes."
 
     run.flush()
-    run.courier.send(write, name=CHECKPOINTS)
+    run.send(write, undo=withdraw, name=CHECKPOINTS)
     run.rescue = rescue
 
 
-def _is_whole(store: Any, path: str) -> bool:
+def _put_on_top(run: Run, path: str, files: Mapping[str, bytes], keep: int) -> None:
+    """Store a checkpoint, then delete all but `keep`, and those of higher steps: the run did not go on from them."""
+    stored = _listed(run.client, run.id, dirname(path))
+    there = _whole_files(run, path) if path in stored else None
+    if there != files:
+        if there is not None:  # writing over it could leave neither
+            stored.append(spare := f"{path}.new")
+            _upload(run, spare, files)
+        _upload(run, path, files)
+    run.claim.require_own()
+    earlier = [one for one in stored if one < path]
+    _delete(run, [*{one for one in stored if one > path}, *earlier[: max(0, len(earlier) + 1 - keep)]])
+
+
+def _upload(run: Run, path: str, files: Mapping[str, bytes]) -> None:
+    try:
+        run.upload(path, files)
+    except Exception:
+        with suppress(Exception):
+            _delete(run, [path])  # on a full disk, the pieces would crowd out the metrics
+        raise
+
+
+def _delete(run: Run, paths: list[str]) -> None:
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    for path in paths:
+        store = get_artifact_repository(run.client.get_run(run.id).info.artifact_uri, run.client.tracking_uri)
+        store.delete_artifacts(path)
+
+
+def _listed(client: Any, run_id: str, folder: str) -> list[str]:
+    return sorted(entry.path for entry in client.list_artifacts(run_id, folder))
+
+
+def _whole_files(run: Run, path: str) -> dict[str, bytes] | None:
     with tempfile.TemporaryDirectory() as scratch, suppress(DamagedState):
-        return bool(read_state(Path(store.download_artifacts(path, scratch)), CHECKPOINT_VERSION))
-    return False
+        read_state(folder := Path(run.client.download_artifacts(run.id, path, scratch)), CHECKPOINT_VERSION)
+        return read_files(folder)
+    return None
 
 
 @contextmanager
@@ -86,9 +124,29 @@ def open_checkpoint(source: str | Path) -> Iterator[tuple[Path, dict[str, Any]]]
 
 
 def _last_whole(client: Any, run_id: str, scratch: str) -> tuple[Path, dict[str, Any]]:
+    """A live job may delete a checkpoint while it is being read. There is a newer one then."""
+    from mlflow import MlflowException
+
+    paths = _latest_first(client, run_id)
+    for _ in range(_READING_TRIES):
+        try:
+            return _first_whole(client, run_id, paths, scratch)
+        except NoCheckpoint, MlflowException, OSError:
+            tried, paths = paths, _latest_first(client, run_id)
+            if paths == tried:
+                raise
+    raise HardmodeError(f"Run {run_id} replaces its checkpoints faster than they can be read. Stop its job first.")
+
+
+def _latest_first(client: Any, run_id: str) -> list[str]:
+    folders = [*takeover_folders(client, run_id), ""]
+    return [path for folder in folders for path in reversed(_listed(client, run_id, folder + CHECKPOINTS))]
+
+
+def _first_whole(client: Any, run_id: str, paths: list[str], scratch: str) -> tuple[Path, dict[str, Any]]:
     damaged: list[str] = []
-    for path in sorted((entry.path for entry in client.list_artifacts(run_id, CHECKPOINTS)), reverse=True):
-        folder = Path(client.download_artifacts(run_id, path, scratch))
+    for path in paths:
+        folder = Path(client.download_artifacts(run_id, path, tempfile.mkdtemp(dir=scratch)))
         try:
             state = read_state(folder, CHECKPOINT_VERSION)
         except DamagedState:
