@@ -12,9 +12,10 @@ from threadpoolctl import threadpool_limits
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
 from ..samplers.adjacency import as_adjacency
+from .calibration import HALF_WIDTH, TRIALS, Guesses, calibrated_variances
 from .gaps import Fit, left_out_errors, patterns
 from .kernels import KINDS, Kernel, Spectrum, invert
-from .persistence import use_time
+from .persistence import LEAST_READINGS, Records
 
 MAX_CELLS = 100_000_000
 _POWERS = (1, 2, 4, 8)
@@ -27,7 +28,7 @@ _TRIAL_ITERATIONS, _ITERATIONS = 3, 40
 @dataclass(frozen=True)
 class Field:
     mean: Array  # (times, nodes); a reading stays as it is
-    std: Array  # of a new reading about that mean
+    std: Array  # a new reading is within 1.96 of these from the mean 95% of the time
     kernel: Kernel
     power: float  # on the adjacency's weights
     level: float
@@ -119,6 +120,42 @@ def _predict(covariance: Array, centred: Array) -> tuple[Array, Array]:
     return mean, variance
 
 
+def _discord(kernel: Kernel, covariance: Array, centred: Array, mean: Array) -> Array:
+    """How far the readings of each cell's most correlated other sensors lie from its prediction, as a mean square."""
+    closeness = ((covariance - kernel.common) / kernel.variance).clip(min=0) ** 2 + 1e-9
+    np.fill_diagonal(closeness, 0)
+    known, total = np.nan_to_num(centred), ~np.isnan(centred) @ closeness + 1e-12
+    return np.asarray((known**2 @ closeness - 2 * mean * (known @ closeness)) / total + mean**2).clip(min=0)
+
+
+def _in_space(weights: Any, values: Array, patches: list[tuple[Array, Array]], fit: Fit, power: float) -> Guesses:
+    """Every cell from the other sensors at its time, so that each reading is also a trial with its sensor hidden."""
+    found = np.empty((3, *values.shape))
+    for nodes, is_core in patches:
+        covariance, centred = fit.kernel.covariance(_spectrum(weights, nodes, power)), values[:, nodes] - fit.level
+        mean, variance = _predict(covariance, centred)
+        parts = mean + fit.level, variance, _discord(fit.kernel, covariance, centred, mean)
+        found[:, :, nodes[is_core]] = [part[:, is_core] for part in parts]
+    return Guesses(*found)
+
+
+def _fill(values: Array, spatial: Guesses, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Means and calibrated variances. Gaps in a long record and the other cells each have trials of their own."""
+    seen, mean, variance = ~np.isnan(values), spatial.mean.copy(), spatial.variance.copy()
+    has_record = seen.sum(axis=0) >= LEAST_READINGS
+    drawn = np.sort(rng.choice(np.flatnonzero(seen.T), min(seen.sum(), TRIALS), replace=False))
+    sensors, times = np.divmod(drawn, len(values))
+    left_out, is_unknown = spatial.at((times, sensors)), ~seen & ~has_record
+    variance[is_unknown] = calibrated_variances(spatial.at(is_unknown), left_out, values[times, sensors], sensors)
+    if len(gappy := np.flatnonzero(has_record & ~seen.all(axis=0))):
+        records = Records(own := values[:, gappy], Guesses(*(part[:, gappy] for part in spatial)))
+        trials = records.trials(gaps := records.gaps(), rng)
+        filled, cells = records.fill(gaps), (gaps.times, gappy[gaps.sensors])
+        mean[cells] = filled.mean
+        variance[cells] = calibrated_variances(filled, records.fill(trials), own[trials.cells], trials.sensors)
+    return mean, variance
+
+
 def krige(adjacency: Any, readings: ArrayLike, *, kernel: str = "auto", method: str = "em", seed: int = 0) -> Field:
     """Predict `readings` (times, nodes) where they are NaN. Rows must be evenly spaced in time.
 
@@ -139,12 +176,7 @@ def _krige(weights: Any, given: Array, kinds: tuple[str, ...], method: str, rng:
     fit, power, validation = _fit(
         weights, values, [nodes for nodes, _ in patches], kinds, rng if method == "saem" else None
     )
-
-    mean, variance = np.empty((2, *values.shape))
-    for nodes, is_core in patches:
-        found = _predict(fit.kernel.covariance(_spectrum(weights, nodes, power)), values[:, nodes] - fit.level)
-        mean[:, nodes[is_core]], variance[:, nodes[is_core]] = (one[:, is_core] for one in found)
-    mean, variance = use_time(values, mean + fit.level, variance)
+    mean, variance = _fill(values, _in_space(weights, values, patches, fit, power), rng)
     scaled = {name: getattr(fit.kernel, name) * unit**2 for name in ("variance", "common", "nugget")}
     return Field(
         mean=np.where(seen, given, centre + unit * mean),
@@ -168,5 +200,5 @@ def hidden_scores(field: Field, adjacency: Any, readings: Array, truth: Array) -
     return {
         "rmse": float(np.sqrt(np.mean(errors**2))),
         "neighbours_rmse": float(np.sqrt(np.mean((neighbours - truth)[tested] ** 2))),
-        "coverage": float(np.mean(abs(errors) <= 1.96 * field.std[tested])),
+        "coverage": float(np.mean(abs(errors) <= HALF_WIDTH * field.std[tested])),
     }
