@@ -13,8 +13,7 @@ from hardmode.samplers import sample_regions
 
 city = load_map(sys.argv[1])
 routes = patrol_routes(city, sample_regions(city.adjacency, size=10, count=200))
-lane_km = 2 * city.streets.lengths[routes.loads > 0].sum() / 1000
-truth = drive_routes(routes, cars=int(12 * lane_km), seconds=3600, window=120).speeds
+truth = drive_routes(routes, cars=int(12 * routes.for_cars.lane_km), seconds=3600, window=120).speeds
 
 has_sensor = np.random.default_rng(0).random(truth.shape[1]) < 0.2
 readings = np.where(has_sensor, truth, np.nan)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
+from processes import hardmode
 from scipy.stats import multivariate_normal
 
 from hardmode.city import krige
@@ -32,6 +34,11 @@ def field_on(adjacency, times, kernel=TRUE, missing=0.3):
 def los_angeles(data):
     adjacency, names = read_adjacency(data / "traffic" / "los_adj.csv")
     return adjacency, read_readings(data / "traffic" / "los_speed.csv.gz", 207, names, None).to_numpy()
+
+
+def ngsim(data):
+    speeds = np.loadtxt(data / "traffic" / "ngsim_speed_field.csv.gz", delimiter=",")
+    return nx.to_numpy_array(nx.path_graph(len(speeds))), speeds.T
 
 
 @pytest.mark.parametrize(
@@ -90,7 +97,37 @@ def test_hidden_sensors_in_los_angeles(data):
     readings[:, np.random.RandomState(0).choice(207, 50, replace=False)] = np.nan
     scores = hidden_scores(krige(adjacency, readings), adjacency, readings, truth)
     assert scores["rmse"] < 0.95 * scores["neighbours_rmse"]
-    assert 0.9 < scores["coverage"] < 0.98
+
+
+@pytest.mark.parametrize("hidden", [50, 150])
+@pytest.mark.parametrize("name", ["los_angeles", "ngsim"])
+def test_intervals_cover_hidden_sensors_in_slow_traffic_too(name, hidden, data):
+    """One split's coverage varies by 1 to 2 points with the sensors that it hides, so eight are pooled."""
+    adjacency, truth = {"los_angeles": los_angeles, "ngsim": ngsim}[name](data)
+    covered, expected = [], []
+    for seed in range(8):
+        readings = truth.copy()
+        readings[:, np.random.default_rng(seed).permutation(truth.shape[1])[:hidden]] = np.nan
+        field, tested = krige(adjacency, readings), np.isnan(readings) & ~np.isnan(truth)
+        covered += list((abs(field.mean - truth) <= 1.96 * field.std)[tested])
+        expected += list(field.mean[tested])
+    assert 0.93 <= np.mean(covered) <= 0.97
+    assert np.mean(covered, where=expected < np.quantile(expected, 0.2)) > 0.9
+
+
+@pytest.mark.parametrize("length", [1, 24])
+def test_intervals_cover_gaps_and_outages(length, data):
+    adjacency, truth = los_angeles(data)
+    is_gap = (np.random.default_rng(0).random((480 // length, 207)) < 0.25).repeat(length, axis=0)
+    readings = np.where(is_gap, np.nan, truth[:480])
+    assert 0.93 <= hidden_scores(krige(adjacency, readings), adjacency, readings, truth[:480])["coverage"] <= 0.97
+
+
+def test_intervals_hold_where_errors_are_not_gaussian():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(400, 1)) + rng.uniform(-1, 1, (400, 64))  # Gaussian bars would cover all of it
+    readings = np.where(np.arange(64) % 4 == 0, np.nan, truth)
+    assert hidden_scores(krige(GRID, readings), GRID, readings, truth)["coverage"] == pytest.approx(0.95, abs=0.015)
 
 
 def test_short_gaps_use_the_sensors_own_record(data):
@@ -98,7 +135,6 @@ def test_short_gaps_use_the_sensors_own_record(data):
     readings = np.where(np.random.default_rng(0).random((400, 207)) < 0.3, np.nan, truth[:400])
     scores = hidden_scores(krige(adjacency, readings), adjacency, readings, truth[:400])
     assert scores["rmse"] < 0.5 * scores["neighbours_rmse"]
-    assert 0.9 < scores["coverage"] < 0.98
 
 
 @pytest.mark.parametrize("readings", [[[3.0, 3, np.nan]], [[1, np.nan, 2], [np.nan] * 3]])
@@ -130,6 +166,51 @@ def test_sensors_are_matched_by_name_and_numeric_ids_are_not_read_as_speeds(fold
     (folder / "counts.csv").write_text("1,2,3\n4,4,2\n")
     with pytest.raises(HardmodeError, match="--header or --no-header"):
         read_readings(folder / "counts.csv", 3, None, None)
+
+
+@pytest.mark.parametrize("names", [None, ["a", "b", "c"]])
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("a,weather,b,c\n1.5,rain,2.5,\n4.5,sun,,6.5\n", ["weather"]),
+        ("time,a,b,c,note\n0,1.5,2.5,,lane 2 shut\n5,4.5,,6.5,\n", ["time", "note"]),
+        ("note,a,b,c\n,1.5,2.5,\nfog,4.5,,6.5\n", ["note"]),
+        ("a,b,c,note\n1.5,2.5,,\n4.5,,6.5,\n", ["note"]),
+        (
+            "date,hour,a,b,c,holiday\n2024-03-01,08:00,1.5,2.5,,true\n2024-03-01,08:05,4.5,,6.5,false\n",
+            ["date", "hour", "holiday"],
+        ),
+        ("1.5,rain,2.5,\n4.5,rain,,6.5\n", ["label_1"]),
+    ],
+)
+def test_text_columns_label_the_rows(text, labels, names, folder):
+    (folder / "speeds.csv").write_text(text)
+    table = read_readings(folder / "speeds.csv", 3, names, None)
+    np.testing.assert_equal(table.to_numpy(), [[1.5, 2.5, np.nan], [4.5, np.nan, 6.5]])
+    assert table.index.names == labels
+
+
+@pytest.mark.parametrize("names", [None, ["a", "b"]])
+def test_a_sensor_with_only_words_is_silent_and_a_word_among_numbers_is_named(names, folder):
+    (file := folder / "speeds.csv").write_text("a,b\n1.5,offline\n2.5,offline\n")
+    np.testing.assert_equal(read_readings(file, 2, names, None).to_numpy(), [[1.5, np.nan], [2.5, np.nan]])
+    file.write_text("a,b\n1.5,3\n2.5,fast\n3.5,4\n")
+    with pytest.raises(HardmodeError, match="row 2 has 'fast' in column 'b'"):
+        read_readings(file, 2, names, None)
+
+
+@pytest.mark.parametrize("header", ["day,a,b,c", "a,day,b,c", "time,a,b,day,c"])
+def test_text_columns_are_written_beside_the_field(header, folder):
+    (folder / "weights.csv").write_text("a,b,c\n0,1,0\n1,0,1\n0,1,0\n")
+    given = pd.DataFrame(
+        {"time": [0, 5, 10], "day": ["Mon", "Mon", "Tue"], "a": [1.5, 2, 3], "b": None, "c": [2, 3, 5.5]}
+    )
+    given[header.split(",")].to_csv("speeds.csv", index=False)
+    result = hardmode("city", "krige", "weights.csv", "speeds.csv", "--out", "field")
+    assert result.returncode == 0, result.stderr
+    mean = pd.read_csv("field/mean.csv")
+    assert mean[["day", "a", "c"]].equals(given[["day", "a", "c"]])
+    assert mean["b"].between(1, 6).all()
 
 
 def test_the_congestion_example_runs(data, monkeypatch):

@@ -1,8 +1,10 @@
 """Maps and patrol routes."""
 
 import json
+import warnings
 
 import geopandas
+import networkx
 import numpy as np
 import pytest
 import shapely
@@ -28,6 +30,50 @@ def test_each_format_gives_the_same_graph_in_metres(name, crs):
     city = load_map(saved(GRID, name, crs))
     assert city.summary() == {"zones": 9, "neighbour_pairs": 12, "pieces": 1, "notes": []}
     assert patrol_routes(city, [[4]]).lengths() == pytest.approx([400], rel=0.005)
+
+
+def without_crs(shapes, name):
+    with warnings.catch_warnings(action="ignore"):
+        geopandas.GeoSeries(list(shapes)).to_file(name)
+    return name
+
+
+@pytest.mark.parametrize("name", ["bare.shp", "bare.gpkg"])
+def test_a_city_in_degrees_that_names_no_crs_is_measured_in_metres(name):
+    city = load_map(without_crs(geopandas.read_file(saved(GRID, crs="EPSG:4326")).geometry, name))
+    assert patrol_routes(city, [[4]]).lengths() == pytest.approx([400], rel=0.005)
+
+
+def test_real_maps_keep_their_lengths_without_their_crs(data, folder):
+    lille, streets = data / "cities" / "lille_iris.geojson", data / "streets" / "maisons_laffitte.graphml"
+    graph = networkx.read_graphml(streets)
+    del graph.graph["crs"]
+    networkx.write_graphml(graph, "bare.graphml")
+    for whole, bare in [
+        (lille, without_crs(geopandas.read_file(lille).geometry, "bare.shp")),
+        (streets, "bare.graphml"),
+    ]:
+        assert load_map(bare).streets.lengths.sum() == pytest.approx(load_map(whole).streets.lengths.sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize(("name", "side"), [("a.shp", 10), ("a.shp", 0.05), ("a.gpkg", 0.5), ("a.geojson", 0.5)])
+def test_a_map_that_could_be_degrees_or_a_plane_has_neighbours_and_no_lengths(name, side):
+    without_crs(shapely.transform(GRID, lambda points: points * side / 100), name)
+    assert load_map(name).summary()["neighbour_pairs"] == 12
+    with pytest.raises(HardmodeError, match=r"names no CRS.*--planar"):
+        patrol_routes(load_map(name), [[4]]).lengths()
+    assert patrol_routes(load_map(name, planar=True), [[4]]).lengths() == pytest.approx([4 * side])
+
+
+def test_columbus_is_not_measured_as_a_country(data):
+    result = hardmode("city", "routes", str(data / "cities" / "columbus.geojson"), "--count", "10")
+    assert result.returncode == 2
+    assert "could be degrees or plane units" in result.stderr
+
+
+def test_wide_zones_are_degrees_where_the_file_says_so():
+    geopandas.GeoSeries([shapely.box(0, 0, 1, 1)], crs="EPSG:4326").to_file("wide.geojson")
+    assert load_map("wide.geojson").streets.lengths.sum() == pytest.approx(443_770, rel=0.001)
 
 
 def test_slivers_overlaps_unmatched_corners_and_bow_ties_are_mended_and_reported():

@@ -51,4 +51,5 @@ def run_kriging(
             run.log_metrics({"log_likelihood": value}, iteration)
         if out:
             run.log_files("", {"field.png": (out / "field.png").read_bytes()})
-    return {"run_id": run.id, **sizes, "kernel": fitted, **scores, "validation": field.validation}
+    details = {"validation": field.validation, "label_columns": list(filter(None, table.index.names))}
+    return {"run_id": run.id, **sizes, "kernel": fitted, **scores, **details}

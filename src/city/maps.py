@@ -1,6 +1,6 @@
 """A map: zones that tile the ground without overlap, and the graph of those that share a border."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ from scipy.sparse import csgraph
 
 from ..runtime.arrays import Array
 from ..runtime.errors import HardmodeError
-from .map_files import read_shapes, shapely
+from .map_files import read_features, shapely
+from .projection import in_metres
+from .road_rules import RoadRules
 from .streets import OUTSIDE, Borders, Streets
 
 _SLIVER = 0.002  # of a usual zone's width
@@ -23,6 +25,8 @@ class Map:
     zones: Array  # polygons, in metres where `crs` is known
     crs: Any
     repairs: tuple[str, ...]
+    rules: RoadRules | None = None  # where the map is of street lines
+    doubt: str | None = None  # why its lengths are unknown
 
     @cached_property
     def _borders(self) -> Borders:
@@ -36,11 +40,12 @@ class Map:
 
     @cached_property
     def streets(self) -> Streets:
-        return self._borders.streets()
+        streets = self._borders.streets(self.doubt)
+        return replace(streets, is_open=self.rules.open_lanes(streets.lines)) if self.rules else streets
 
     def summary(self) -> dict[str, Any]:
         sizes = np.sort(np.bincount(csgraph.connected_components(self.adjacency)[1]))[::-1]
-        notes = list(self.repairs)
+        notes = [*self.repairs, *(self.rules.notes() if self.rules else ())]
         if len(parted := np.flatnonzero(shapely.get_num_geometries(self.zones) > 1)):
             notes.append(f"Zones in several parts, each counted as one: {_listed(parted)}.")
         if len(sizes) > 1:
@@ -59,21 +64,7 @@ def _refuse(file: Path, faulty: Array, fault: str) -> None:
         raise HardmodeError(f"{file}: feature {_listed(np.flatnonzero(faulty))} (counting from 0) {fault}.")
 
 
-def _in_metres(shapes: Any, planar: bool) -> tuple[Array, Any]:
-    """GeoJSON claims degrees whatever it holds, so coordinates that cannot be degrees are taken as they are."""
-    west, south, east, north = shapes.total_bounds
-    could_be_degrees = max(-west, east) <= 180 and max(-south, north) <= 90
-    crs = shapes.crs
-    if planar or crs is None or crs.is_engineering or (crs.is_geographic and not could_be_degrees):
-        return np.array(shapes.force_2d().array), None
-    longitude, latitude = shapes.iloc[[len(shapes) // 2]].to_crs("EPSG:4326").total_bounds[:2]
-    local = f"+proj=aeqd +lon_0={longitude} +lat_0={latitude} +datum=WGS84 +units=m"
-    return np.array(shapes.force_2d().to_crs(local).array), local
-
-
-def _blocks(lines: Array, file: Path) -> tuple[Array, list[str]]:
-    # Rounding to a fine grid joins ends that differ only by a projection's rounding.
-    grid = 2.0 ** np.round(np.log2(1e-5 * np.median(shapely.length(lines))))
+def _blocks(lines: Array, file: Path, grid: float) -> tuple[Array, list[str]]:
     network = shapely.get_parts(shapely.union_all(lines, grid_size=grid))
     blocks = shapely.get_parts(shapely.polygonize(network))
     if not len(blocks):
@@ -110,18 +101,26 @@ def load_map(file: str | Path, *, layer: str | None = None, gap: float | None = 
     """Read polygons as zones, in the file's order, or street lines as the blocks between them.
 
     Gaps narrower than `gap` are closed; by default it is 0.2% of a usual zone's width.
-    With `planar`, coordinates are taken as metres, whatever the file says.
+    With `planar`, coordinates are taken as metres, whatever the file says. A map whose unit is in doubt has
+    neighbours, and refuses to give lengths.
     """
     if gap is not None and not 0 <= gap < np.inf:
         raise HardmodeError(f"gap must be a width of 0 or more, not {gap}.")
-    shapes = read_shapes(file := Path(file), layer)
-    if not len(shapes):
+    features = read_features(file := Path(file), layer)
+    if not len(shapes := features.geometry):
         raise HardmodeError(f"{file} has no features. Name a map with polygons or street lines.")
     _refuse(file, np.array(shapes.isna() | shapes.is_empty), "has no geometry. Remove it")
     kinds = shapes.geom_type.str.removeprefix("Multi").to_numpy()
     kind = "LineString" if (kinds == "LineString").mean() > 0.5 else "Polygon"
     _refuse(file, kinds != kind, f"is not a {kind}. Keep only polygons, or only street lines")
-    geometries, crs = _in_metres(shapes, planar)
+    geometries, crs, notes, doubt = in_metres(shapes, file, planar)
     _refuse(file, ~np.isfinite(shapely.length(geometries)), "has coordinates that are not numbers. Remove it")
-    zones, repairs = _tiling(geometries, file, gap) if kind == "Polygon" else _blocks(geometries, file)
-    return Map(zones, crs, tuple(repairs))
+    if kind == "Polygon":
+        zones, repairs = _tiling(geometries, file, gap)
+        return Map(zones, crs, (*notes, *repairs), doubt=doubt)
+    # Rounding to a fine grid joins ends that differ only by a projection's rounding.
+    grid = 2.0 ** np.round(np.log2(1e-5 * np.median(shapely.length(geometries))))
+    zones, repairs = _blocks(geometries, file, grid)
+    return Map(
+        zones, crs, (*notes, *repairs), RoadRules.of(geometries, features.drop(columns="geometry"), 2 * grid), doubt
+    )

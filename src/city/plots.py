@@ -4,23 +4,33 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from ..runtime.arrays import Array
 from .driving import MOVED, PLACE, Model
+from .folders import PANEL_PIXELS
 from .traffic import Traffic, drive_ring
 
 if TYPE_CHECKING:
     from .kriging import Field
     from .routes import Routes
 
+_DPI = 110
 _SHOWN_ROUTES = 4
 _SPEED_COLOURS = "RdYlGn"
 
 
 def _panels(count: int) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(6.2 * count, 4.8), dpi=110, layout="constrained")
+    width, height = PANEL_PIXELS
+    figure = Figure(figsize=(count * width / _DPI, height / _DPI), dpi=_DPI, layout="constrained")
     return figure, figure.subplots(1, count)
+
+
+def _save(figure: Figure, file: Path) -> None:
+    """A user's matplotlibrc must not change the size, by which a later run knows the picture."""
+    with rc_context({"savefig.bbox": "standard"}):
+        figure.savefig(file, format="png", dpi=_DPI)
 
 
 def _draw(axes: Any, shapes: Any, values: Array | None = None, label: str = "", **style: Any) -> None:
@@ -50,7 +60,7 @@ def save_routes(routes: Routes, file: Path) -> None:
     )
     examples.set_title(f"The first {len(shown)} routes")
     loads.set_title(f"Load over {len(routes.lanes):,} routes")
-    figure.savefig(file, format="png")
+    _save(figure, file)
 
 
 def _draw_trail(figure: Figure, axes: Any, trail: Array, place: str) -> None:
@@ -73,7 +83,7 @@ def save_ring(model: Model, cells: int, cars: int, flows: Array, seed: int, file
     _draw_trail(figure, space_time, np.concatenate(trail), "the ring")
     diagram.plot(*flows.T, marker=".")
     diagram.set(xlabel="cars per km", ylabel="cars per hour", xlim=(0, None), ylim=(0, None))
-    figure.savefig(file, format="png")
+    _save(figure, file)
 
 
 def save_traffic(routes: Routes, traffic: Traffic, speeds: Array, file: Path) -> None:
@@ -83,7 +93,7 @@ def save_traffic(routes: Routes, traffic: Traffic, speeds: Array, file: Path) ->
     _draw_trail(figure, space_time, traffic.space_time, "the first route")
     diagram.scatter(traffic.densities, traffic.densities * traffic.speeds, s=3, alpha=0.3, linewidths=0)
     diagram.set(xlabel="cars per km, by street and window", ylabel="cars per hour")
-    figure.savefig(file, format="png")
+    _save(figure, file)
 
 
 def save_field(field: Field, time: int, seen: Array, shapes: Array | None, file: Path) -> None:
@@ -106,4 +116,4 @@ def save_field(field: Field, time: int, seen: Array, shapes: Array | None, file:
         axes.scatter(*sensors.T, s=6, color="black", label="reading")
         axes.set_title(f"Row {time}")
         axes.legend(loc="lower left")
-    figure.savefig(file, format="png")
+    _save(figure, file)

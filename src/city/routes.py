@@ -26,7 +26,27 @@ class Routes:
     @cached_property
     def loads(self) -> Array:
         """How many routes take each street."""
-        return np.bincount(np.concatenate(self.lanes) // 2, minlength=len(self.streets.lines))
+        taken = np.concatenate([np.unique(lanes // 2) for lanes in self.lanes])
+        return np.bincount(taken, minlength=len(self.streets.lines))
+
+    @cached_property
+    def for_cars(self) -> Routes:
+        """These routes with detours around what is closed to cars, and without those that no car can drive."""
+        if self.streets.is_open[np.concatenate(self.lanes)].all():
+            return self
+        from .detours import Detours  # networkx is slow to import
+
+        if not (lanes := [found for found in map(Detours(self.streets).drivable, self.lanes) if len(found)]):
+            raise HardmodeError(
+                "No car can drive a loop on any of these routes: their streets are footways, closed, or one-way with "
+                "no way back. Give a map with roads, or other regions."
+            )
+        return Routes(self.streets, lanes, self.parted)
+
+    @property
+    def lane_km(self) -> float:
+        """The length of the open lanes on the streets that these routes take."""
+        return float((self.streets.lengths * self.streets.lane_counts)[self.loads > 0].sum() / 1000)
 
     def lengths(self) -> Array:
         return np.array([self.streets.lengths[lanes // 2].sum() for lanes in self.lanes])

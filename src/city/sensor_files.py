@@ -1,5 +1,6 @@
 """Tables of weights, readings and places, matched node by node."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -31,7 +32,7 @@ class SensorGraph(NamedTuple):
     @classmethod
     def of_map(cls, city: Map, readings: Path) -> Self:
         """The streets if the readings name any, and else the zones."""
-        if any(name_key(name).startswith("street") for name in read_table(readings, typed=False).columns):
+        if any(re.match(r"street\D?\d", name_key(name)) for name in read_table(readings, typed=False).columns):
             kind, adjacency, shapes = "street", city.streets.adjacency(), city.streets.lines
         else:
             kind, adjacency, shapes = "zone", city.adjacency, city.zones
@@ -87,19 +88,53 @@ def _starts_with_ids(table: pd.DataFrame) -> bool:
     raise HardmodeError("The readings' first row could be sensors' ids, or readings. Give --header or --no-header.")
 
 
-def _are_dates(cells: pd.Series) -> bool:
-    return bool(cells.dtype.kind == "M" or (pd.to_numeric(cells, errors="coerce").isna().all() and cells.notna().all()))
+def _is_text(cells: pd.Series) -> bool:
+    """Most of its cells are no numbers. A few words among numbers are faults in a sensor's column."""
+    filled = cells.dropna()
+    if cells.dtype.kind in "iuf" or filled.empty:
+        return False
+    if cells.dtype.kind in "Mm" or pd.api.types.infer_dtype(filled) == "boolean":
+        return True
+    return bool(filled.astype(str).str.fullmatch(r"[-+−]?[\d.,' ]*\d([eE][-+]?\d+)?").mean() < 0.5)
+
+
+def _label_columns(table: pd.DataFrame, nodes: int, names: list[str] | None) -> list[str]:
+    """The columns that describe a row, such as its time, the weather or a note."""
+    is_matched, known = names is not None and not is_unnamed(table), set(map(name_key, names or ()))
+    others = [column for column in table if not (is_matched and name_key(column) in known)]
+    labels = [column for column in others if name_key(column) in _TIMES]
+    if table.columns[0] == "nan":
+        labels.append("nan")
+    if not is_matched and table.shape[1] - len(labels) == nodes:
+        return labels
+    labels += [column for column in others if _is_text(table[column])]
+    if is_matched or table.shape[1] - len(set(labels)) > nodes:  # such as a column for notes that has none
+        labels += [column for column in others if table[column].isna().all()]
+    return [column for column in table if column in labels]
+
+
+def _is_silent(cells: pd.Series) -> bool:
+    """Whether a sensor's column has only words, such as "offline"."""
+    return _is_text(cells) and cells.dtype.kind != "b" and not cells.dropna().astype(str).str.contains(r"\d").any()
 
 
 def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool | None) -> pd.DataFrame:
-    """A column for each node, in the graph's order. Where both sides name their nodes, any of them may be absent."""
+    """A column for each node, in the graph's order, with times and other labels as the index.
+
+    Where both sides name their nodes, any of them may be absent.
+    """
     table = read_table(file)
-    table = _without_trailing_separator(table, nodes + _are_dates(table.iloc[:, 0]))
+    table = _without_trailing_separator(table, nodes + sum(_is_text(cells) for _, cells in table.items()))
     if is_unnamed(table) and (_starts_with_ids(table) if header is None else header):
         table = _with_first_row_as_names(table)
-    first, is_named = next((one for one in table if name_key(one) in _TIMES), table.columns[0]), not is_unnamed(table)
-    if name_key(first) in _TIMES or first == "nan" or _are_dates(table[first]):
-        table = table.set_index(first).rename_axis(first if is_named and first != "nan" else "time")
+    if table.columns.has_duplicates:
+        raise HardmodeError(f"{file} has two columns for '{table.columns[table.columns.duplicated()][0]}'.")
+    is_named = not is_unnamed(table)
+    if labels := _label_columns(table, nodes, names):
+        stand_ins = ["time" if label == table.columns[0] else f"label_{label}" for label in labels]
+        titles = [own if is_named and own != "nan" else other for own, other in zip(labels, stand_ins, strict=True)]
+        table = table.set_index(labels).rename_axis(titles)
+    table = table.assign(**{column: np.nan for column, cells in table.items() if _is_silent(cells)})
     readings = pd.DataFrame(_numbers(table, file), table.index, table.columns)
     if names is None or not is_named:
         if readings.shape[1] != nodes:

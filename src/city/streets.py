@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import Array
+from ..runtime.errors import HardmodeError
 from .map_files import shapely
 
 OUTSIDE = -1
@@ -27,10 +28,19 @@ class Streets:
     start: Array  # by lane: the junction that it leaves
     heading: Array  # by lane: its first direction, as an angle
     area: Array  # by lane: what it adds to the area of an anticlockwise route
+    is_open: Array  # by lane: whether cars may take it
+    doubt: str | None  # why the lengths are unknown
 
     @cached_property
     def lengths(self) -> Array:
+        if self.doubt:
+            raise HardmodeError(self.doubt)
         return np.asarray(shapely.length(self.lines))
+
+    @property
+    def lane_counts(self) -> Array:
+        """By street: how many of its two lanes are open."""
+        return np.asarray(self.is_open.reshape(-1, 2).sum(axis=1))
 
     @cached_property
     def right_turn(self) -> Array:
@@ -69,7 +79,7 @@ class Borders:
         at = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         return np.where(self._keys[at] == keys, self._zones[at], OUTSIDE)
 
-    def streets(self) -> Streets:
+    def streets(self, doubt: str | None) -> Streets:
         once = self._vertices[self._ends[self.sides[:, 0] > self.sides[:, 1]]]
         segments = shapely.linestrings(np.stack([once.real, once.imag], axis=-1))
         lines = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(segments)))
@@ -90,4 +100,6 @@ class Borders:
             start=np.unique(vertex[begin], return_inverse=True)[1],
             heading=np.angle(points[onward] - points[begin]),
             area=_lanes(area, -area),
+            is_open=np.ones(len(begin), bool),
+            doubt=doubt,
         )

@@ -84,7 +84,7 @@ class Roads:
     """The routes' lanes, cut into cells."""
 
     def __init__(self, routes: Routes, model: Model) -> None:
-        streets = routes.streets
+        routes, streets = routes.for_cars, routes.streets
         self.counts = np.maximum(1, np.round(streets.lengths / model.cell_metres)).astype(np.int64).repeat(2)
         lanes, firsts = np.concatenate(routes.lanes), np.cumsum(self.counts) - self.counts
         if max(self.counts.sum(), self.counts[lanes].sum()) > MAX_CELLS:
@@ -119,7 +119,10 @@ class Roads:
 def drive_routes(
     routes: Routes, cars: int, seconds: int = 3600, window: int = 60, model: Model | None = None, seed: int = 0
 ) -> Traffic:
-    """Cars start at random on the routes, and each keeps to its own. Speeds are means over `window` seconds."""
+    """Cars start at random on the routes, and each keeps to its own. Speeds are means over `window` seconds.
+
+    Where a route is closed to cars, they take the detours of `routes.for_cars`.
+    """
     model, streets = model or traffic_model(on_map=True), len(routes.streets.lines)
     window = require_whole("window", window, 1, require_whole("seconds", seconds, 1, MAX_STEPS))
     windows = require_whole("seconds / window", seconds // window, 1, MAX_SPEEDS // streets)
@@ -141,7 +144,7 @@ def drive_routes(
             rows = np.column_stack([np.full(cars, step / per_second), along[cells], in_second / per_second * to_km_h])
             trail.append(rows[~np.isnan(rows[:, 1])])
         in_second = np.zeros(1)
-    kilometres = 2 * roads.counts[::2] * model.cell_metres / 1000
+    kilometres = routes.streets.lane_counts.clip(min=1) * roads.counts[::2] * model.cell_metres / 1000
     speeds = np.divide(moved * to_km_h, present, out=np.full_like(moved, np.nan), where=present > 0)
     mean_speed = float(to_km_h * moved.sum() / present.sum())
     return Traffic(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..city.folders import RING, ROUTES, TRAFFIC, output_folder
 from ..runtime.errors import HardmodeError
 from ..runtime.files import read_json_lines
 from .common import AsJson, Gap, Layer, MapFile, OutFolder, Planar, Seed, open_map, print_json
@@ -42,12 +43,13 @@ def routes(
     as_json: AsJson = False,
 ) -> None:
     """Turn uniform regions into closed patrol routes, and count the routes on each street."""
-    city, summary = open_map(map_file, layer, gap, planar)
-    found = _routes(city, regions, size, count, seed)
-    if out:
-        from ..city.outputs import write_routes
+    with output_folder(out, ROUTES, map_file, regions) as folder:
+        city, summary = open_map(map_file, layer, gap, planar)
+        found = _routes(city, regions, size, count, seed)
+        if folder:
+            from ..city.outputs import write_routes
 
-        write_routes(out, city, found)
+            write_routes(folder, city, found)
     figures = {"streets": len(found.loads), "routes": len(found.lanes), "mean_length": float(found.lengths().mean())}
     figures |= {"highest_load": int(found.loads.max()), "parted_regions": found.parted}
     if as_json:
@@ -87,21 +89,23 @@ def traffic(
         raise HardmodeError("--regions needs the map that they were drawn on.")
     if map_file is None:
         cells, cars = round(metres / rules.cell_metres), metres // 40 if cars is None else cars
-        figures = ring_figures(cells, cars, seconds, rules, seed)
-        if out:
-            from ..city.outputs import write_ring
+        with output_folder(out, RING) as folder:
+            figures = ring_figures(cells, cars, seconds, rules, seed)
+            if folder:
+                from ..city.outputs import write_ring
 
-            write_ring(out, rules, cells, cars, seconds, seed)
+                write_ring(folder, rules, cells, cars, seconds, seed)
         line = "{cars:,} cars on the ring: {cars_per_hour:,.0f} an hour pass a point, at {mean_speed:.1f} km/h."
     else:
-        city, figures = open_map(map_file, layer, gap, planar)
-        found, window = _routes(city, regions, size, count, seed), min(window, seconds)
-        cars = max(1, round(8 * city.streets.lengths[found.loads > 0].sum() / 1000)) if cars is None else cars
-        driven = drive_routes(found, cars, seconds, window, rules, seed)
-        if out:
-            from ..city.outputs import write_traffic
+        with output_folder(out, TRAFFIC, map_file, regions) as folder:
+            city, figures = open_map(map_file, layer, gap, planar)
+            found, window = _routes(city, regions, size, count, seed).for_cars, min(window, seconds)
+            cars = max(1, round(4 * found.lane_km)) if cars is None else cars
+            driven = drive_routes(found, cars, seconds, window, rules, seed)
+            if folder:
+                from ..city.outputs import write_traffic
 
-            write_traffic(out, city, found, driven, window)
+                write_traffic(folder, city, found, driven, window)
         figures |= {"streets": len(found.loads), "cars": cars, "mean_speed": driven.mean_speed, "stuck": driven.stuck}
         line = "{cars:,} cars drove at {mean_speed:.1f} km/h; {stuck:,} stood still through the last window."
     print_json(figures) if as_json else print(line.format(**figures))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..city.folders import FIELD, MAPPED_FIELD, output_folder
 from .common import AsJson, Gap, Layer, OutFolder, Planar, Seed, open_map, print_json
 
 _MAPS = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".graphml")
@@ -31,12 +32,16 @@ def krige(
     from ..city.sensor_files import SensorGraph
 
     is_map = graph.suffix.lower() in _MAPS
-    nodes = SensorGraph.of_map(open_map(graph, layer, gap, planar)[0], readings) if is_map else SensorGraph.read(graph)
-    options: dict[str, Any] = {"kernel": kernel, "method": method, "seed": seed}
-    found = run_kriging(nodes, readings, header=header, hide=hide, out=out, locations=locations, row=row, **options)
+    options: dict[str, Any] = {"kernel": kernel, "method": method, "seed": seed, "header": header, "hide": hide}
+    with output_folder(out, MAPPED_FIELD if is_map else FIELD, graph, readings, locations) as folder:
+        city = open_map(graph, layer, gap, planar)[0] if is_map else None
+        nodes = SensorGraph.of_map(city, readings) if city else SensorGraph.read(graph)
+        found = run_kriging(nodes, readings, out=folder, locations=locations, row=row, **options)
     if as_json:
         print_json(found)
         return
+    if found["label_columns"]:
+        print(f"These columns label the rows, and are not sensors: {', '.join(found['label_columns'])}.")
     print("{sensors:,} sensors on {nodes:,} nodes, {times:,} times.".format(**found), end=" ")
     print("A {kernel[kind]} kernel has an RMSE of {validation_rmse:.3g} on left-out sensors.".format(**found))
     if hide:
