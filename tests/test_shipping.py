@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from hardmode.cli.app import app
 from hardmode.runtime.errors import HardmodeError
-from hardmode.trainer.shipping import pack_job
+from hardmode.trainer.shipping import pack_job, shown_override
 from hardmode.trainer.variants import plan_trials
 
 HIDDEN, IGNORED, OUTSIDE = "hidden", "ignored by git", "outside this folder"
@@ -220,6 +220,39 @@ def test_submit_lists_what_goes_and_what_stays(project):
     result = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
     assert set(result["files"]) == {"game.py", "levels/a.txt", *(f"levels/{number}.npy" for number in range(30))}
     assert result["left_out"] == [{"path": "levels/.env", "reason": HIDDEN}]
+
+
+def test_references_are_left_for_the_cluster(project, monkeypatch):
+    monkeypatch.setenv("HEROES", "levels/a.txt")
+    assert pack("game.settings.heroes=${env:HEROES}", game="arena") == (set(), {})
+    assert shipped_config()["game.settings.heroes"] == "${env:HEROES}"
+
+
+def test_the_files_of_the_scoring_go_too(project):
+    assert pack("evaluation.game_settings.levels=levels")[0] == {"levels/a.txt"}
+
+
+@pytest.mark.parametrize(
+    ("override", "shown"),
+    [
+        ("game.settings.password=hunter22", "game.settings.password=***"),
+        ("game={settings: {servers: [{api_key: hunter22}]}}", "game=***"),
+        ("cases.settings.url=db://me:hunter22@host", "cases.settings.url=***"),
+        ("game.settings.password=${env:PASSWORD}", "game.settings.password=${env:PASSWORD}"),
+        ("ppo.hidden=[8,8]", "ppo.hidden=[8,8]"),
+    ],
+)
+def test_a_title_shows_no_secret(override, shown):
+    assert shown_override(override) == shown
+
+
+@pytest.mark.parametrize(
+    "option", ["--tracking-uri=postgresql://me:hunter22@host/db", "--vary=game.settings.password=hunter22,hunter23"]
+)
+def test_a_secret_that_ray_would_show_is_refused(option, project):
+    error = CliRunner().invoke(app, ["submit", "game:Game", option, "--dry-run"]).exception
+    assert isinstance(error, HardmodeError)
+    assert "hunter" not in str(error)
 
 
 @pytest.mark.parametrize("changed", ["levels/ignored.txt", "levels/.hidden", "../elsewhere/b.txt"])

@@ -53,11 +53,14 @@ def submit(
 ) -> None:
     """Run `train`, or with --vary `compare`, on a cluster, with the code and data that the config names."""
     from ..runtime.nodes import use_own_cluster
-    from ..trainer.shipping import pack_job, pack_resumption
+    from ..trainer.secret_settings import is_secret
+    from ..trainer.shipping import pack_job, pack_resumption, shown_override
 
     config, given = split_job(config, overrides, resume, seed)
     if resume and vary:
         raise HardmodeError("--resume takes no --vary. Submit a comparison again, and it reuses its finished runs.")
+    if is_secret("uri", tracking_uri):
+        raise HardmodeError("Ray would show the password in --tracking-uri. Set MLFLOW_TRACKING_URI on the nodes.")
     dashboard = None if dry_run else _dashboard(address)
     if dashboard:
         dashboard.require_same_ray(exactly=False)
@@ -73,7 +76,8 @@ def submit(
         result: dict[str, Any] = {"files": list(map(str, shipment.files.values())), "left_out": shipment.left_out}
         if dashboard:
             variables = {"MLFLOW_TRACKING_URI": tracking_uri} if tracking_uri else {}
-            title = " ".join([config or f"--resume {resume}", *given, *(f"--vary {one}" for one in vary or [])])
+            shown = [*map(shown_override, given), *(f"--vary {one}" for one in vary or [])]
+            title = " ".join([config or f"--resume {resume}", *shown])
             job = dashboard.submit([*arguments, *["--json"] * as_json], Path(folder), variables, title)
             say(f"Submitted job {job}.")
     if dashboard:
@@ -132,6 +136,12 @@ def _follow(dashboard: Dashboard, job: str, detach: bool, as_json: bool) -> dict
     if ended["status"] == "FAILED":
         raise HardmodeError(f"Job {job} failed. {error or ended['message'].partition(', last available logs')[0]}")
     return result | {"status": ended["status"]}
+
+
+@app.command(hidden=True)
+def run(context: typer.Context, file: Path, as_json: AsJson = False) -> None:
+    """In a job: run the command whose arguments `submit` put in a file."""
+    context.find_root().command.main([*json.loads(file.read_bytes()), *["--json"] * as_json], prog_name="hardmode")
 
 
 @app.command("list")

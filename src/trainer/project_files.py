@@ -15,10 +15,10 @@ from typing import Any, Literal
 from pathspec import GitIgnoreSpec
 
 from ..runtime.tracking import flatten
-from .config import TrainConfig
+from .config import USERS_GROUPS, TrainConfig
 from .trust import named_code
 
-_DATA_SETTINGS = ("game.matches", "game.settings.", "cases.settings.", "ppo.module_settings.", "warm_start.demo")
+_DATA_SETTINGS = ("game.matches", "warm_start.demonstrations", *(f"{group}." for group in USERS_GROUPS))
 _ANY_NAME = "\N{REPLACEMENT CHARACTER}"  # a rule that matches this name matches every name
 _TOP = "top"  # stands for /, as git's patterns are relative
 

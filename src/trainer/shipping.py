@@ -15,14 +15,16 @@ from ..runtime.errors import HardmodeError
 from ..runtime.jobs import Dashboard
 from .checkpoints import GRAPH_FILE
 from .config import TrainConfig
-from .config_loading import given_settings, load_config
+from .config_loading import given_settings, load_config, read_overrides
 from .project_files import Privacy, Private, code_files, files_in, location, matching_paths, named_paths
 from .resuming import find_stored_run
 from .run import check_capacity
+from .secret_settings import without_secrets
 from .variants import variant_configs
 
 MAX_BYTES = 100 << 20  # what Ray's dashboard takes in one upload
 _ELSEWHERE, _CONFIG, _CHECKPOINT = "_files", "hardmode-job.yaml", "_checkpoint"
+_ARGUMENTS = "hardmode-job.json"
 _CHECKPOINT_FILES = ("state.json", "arrays.npz", "checksums.json", GRAPH_FILE)
 
 
@@ -51,7 +53,10 @@ def pack_job(
 
 
 def pack_resumption(folder: Path, run: str, given: list[str], trust_code: bool) -> tuple[list[str], Shipment]:
-    """As `pack_job`, for a stored run or a checkpoint folder."""
+    """As `pack_job`, for a stored run or a checkpoint folder.
+
+    The overrides travel in a file, because Ray shows and logs a job's command, and they may hold secrets.
+    """
     config = find_stored_run(run, given, trust_code).config
     checkpoint = {Path(_CHECKPOINT, name): Path(run, name) for name in _CHECKPOINT_FILES if Path(run, name).is_file()}
     shipment, changes = _ship([config], folder, checkpoint), []
@@ -59,7 +64,14 @@ def pack_resumption(folder: Path, run: str, given: list[str], trust_code: bool) 
         if (new := _with_new_names(value, shipment.renamed)) != _with_new_names(value, {}):
             changes.append(f"{key}={new if isinstance(new, str) else json.dumps(new)}")
     resume = f"--resume={_CHECKPOINT if checkpoint else run}"
-    return ["train", *given, *changes, resume, *["--trust-code"] * trust_code], shipment
+    (folder / _ARGUMENTS).write_text(json.dumps(["train", *given, *changes, resume, *["--trust-code"] * trust_code]))
+    return ["jobs", "run", _ARGUMENTS], shipment
+
+
+def shown_override(text: str) -> str:
+    """KEY=VALUE as a job's title may show it."""
+    settings = read_overrides([text])
+    return text if without_secrets(settings, "") == settings else f"{text.partition('=')[0]}=***"
 
 
 def _ship(configs: list[TrainConfig], folder: Path, others: dict[Path, Path]) -> Shipment:
@@ -79,6 +91,7 @@ def _choose_files(configs: list[TrainConfig], others: dict[Path, Path]) -> Shipm
     privacy = Privacy(path for paths in entries.values() for path in paths)
     for config in configs:
         _require_files(config, privacy)
+        _require_files(config.as_scored(), privacy)
     left_out: dict[Path, Private] = {}
 
     def admits(path: Path) -> bool:
@@ -109,14 +122,14 @@ def _places(locations: list[Path]) -> dict[Path, Path]:
 
 
 def _require_files(config: TrainConfig, privacy: Privacy) -> None:
-    """Refuse a job that is sure to miss a file. An absolute path that is not here may be one on the cluster."""
+    """Refuse a job that is sure to miss a file. A reference, or an absolute path not here, may be the cluster's."""
     for entry in config.files:
         if Path.cwd().is_relative_to(Path(entry).resolve()):
             raise HardmodeError(f"`files` names '{entry}', which holds the whole project. Name what your game reads.")
     paths = [config.game.matches, config.warm_start.demonstrations]
     paths += [config.game.settings.get(key) for key in ("heroes", "matches") if config.game.id in ("draft", "arena")]
     paths += [config.cases.settings.get("model")] * (config.cases.sampler in ("teams", "matchups"))
-    texts = [text for text in paths if isinstance(text, str) and ":/" not in text]
+    texts = [text for text in paths if isinstance(text, str) and ":/" not in text and "${env:" not in text]
     for text in [*texts, *config.files]:
         if not Path(text).is_absolute() and not matching_paths(text):
             raise HardmodeError(f"The config names '{text}', and there is no such file in {Path.cwd()}.")
