@@ -115,3 +115,16 @@ def test_players_without_a_side_are_asked_about(log):
 
 def test_slots_may_be_named_as_the_side():
     assert np.array_equal(read_matches(SLOTS, Layout(side="player_slot")).a_won, A_WON)
+
+
+def test_a_stray_side_costs_one_match_and_turns_no_winner():
+    log = DRAFTS.astype({"team": str})
+    log.loc[2, "team"] = "#REF!"
+    found = read_matches(log)
+    np.testing.assert_equal((found.teams, found.a_won), (TEAMS[1:], A_WON[1:]))
+
+
+def test_a_sides_win_says_nothing_about_clubs():
+    clubs = SLOTS.drop(columns="player_slot").assign(team=[f"club {row // 3 % 7}" for row in SLOTS.index])
+    with pytest.raises(HardmodeError, match="which team 'radiant_win' is about"):
+        read_matches(clubs)
