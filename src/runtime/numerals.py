@@ -1,5 +1,6 @@
 """Columns of text as numbers, however a spreadsheet has spelt them."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from .errors import HardmodeError
 type Columns = dict[str, pa.ChunkedArray]
 
 MISSING_MARKS = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
+_MISSING_SPELLINGS = pa.array(["NaN", *(spell(one) for one in MISSING_MARKS for spell in (str, str.upper, str.title))])
+_WORD = re.compile(r"[^\W\d]{2}")
 _RESPELLINGS = {
     "^−": "-",
     r"^\(([\d.,]+)\)$": r"-\1",
@@ -103,10 +106,10 @@ def respelt(cells: pa.Array) -> pa.Array:
 
 def _as_numerals(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """The cells as they would read if they were numbers."""
-    spellings = [spell(mark) for mark in MISSING_MARKS for spell in (str.lower, str.upper, str.title)] + ["NaN"]
-    column = pc.if_else(pc.is_in(column, pa.array(spellings)), None, column)
-    is_settled = _casts(column, pa.float64()) or pc.any(pc.match_substring_regex(column[:99], r"\pL\pL")).as_py()
-    return column if is_settled else respelt(column)
+    column = pc.if_else(pc.is_in(column, _MISSING_SPELLINGS), None, column)
+    if _casts(column, pa.float64()) or _WORD.search(" ".join(column[:99].drop_null().to_pylist())):
+        return column
+    return respelt(column) if pc.any(pc.match_substring_regex(column, r"[^\d.,-]|-$")).as_py() else column
 
 
 def _casts(column: pa.ChunkedArray, kind: pa.DataType) -> bool:

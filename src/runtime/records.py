@@ -44,7 +44,8 @@ def read_json(file: TextFile) -> Columns:
     try:
         values = json.loads(f"[{_BETWEEN_LINES.sub(',', file.read())}]")
     except json.JSONDecodeError as error:
-        raise HardmodeError(f"line {error.lineno} is not JSON or JSON Lines: {error.msg}. Mend it.") from error
+        place = f"line {error.lineno} is not JSON or JSON Lines near column {error.colno}"
+        raise HardmodeError(f"{place}: {error.msg}. Mend it.") from error
     items = _items(values[0]) if len(values) == 1 else values
     if items and all(isinstance(item, list) for item in items):
         return _from_grid(items)

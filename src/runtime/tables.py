@@ -1,6 +1,7 @@
 """The one table reader, for delimited text, workbooks, JSON and Parquet, and the one writer."""
 
 import csv
+import re
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -20,7 +21,8 @@ from .records import JSON_START, read_json, read_workbook
 from .text_files import TextFile
 
 MAX_PARQUET_CELLS = 2_000_000_000
-_PARQUET, _JSON = (".parquet", ".pq"), (".json", ".jsonl", ".ndjson")
+_JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
+_PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -57,7 +59,7 @@ def _read(path: Path, typed: bool, like: Notation | None) -> tuple[pd.DataFrame,
     columns, delimiter = _read_columns(path, as_categories=not typed)
     if typed:
         frame, notation = typed_frame(columns, delimiter, like)
-        frame = frame.dropna(how="all", ignore_index=True)
+        frame = frame.dropna(how="all", ignore_index=True).infer_objects()
     else:
         cells = {name: columns.pop(name).to_pandas(integer_object_nulls=True) for name in list(columns)}
         frame, notation = pd.DataFrame(cells, copy=False), None
@@ -70,7 +72,7 @@ def _read_columns(path: Path, as_categories: bool) -> tuple[Columns, str]:
     if path.suffix.lower() in _WORKBOOKS:
         return read_workbook(path), ""
     file = TextFile.open(path)
-    if path.suffix.lower() in _JSON or JSON_START.match(file.head):
+    if _JSON_NAME.search(path.name) or JSON_START.match(file.head):
         return read_json(file), ","
     return read_delimited(file, as_categories)
 
