@@ -1,6 +1,7 @@
 BIN := .venv/bin
 READY := .venv/.ready
-UV := $(or $(shell cd / && uv --version >/dev/null 2>&1 && command -v uv),.uv/bin/uv)
+# The user's uv if it runs here and is recent, or else one of our own.
+UV := $(shell uv venv --help 2>/dev/null | grep -q system-certs && echo uv || echo .uv/bin/uv)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt
 
 # Company proxies sign with certificates that only the system's store holds.
