@@ -16,3 +16,9 @@ class Tanh(TorchRLModule, ValueFunctionAPI):
 
     def compute_values(self, batch, embeddings=None):
         return self.critic(self.body(batch["obs"])).squeeze(-1)
+
+
+class Branching(Tanh):
+    def compute_values(self, batch, embeddings=None):
+        values = super().compute_values(batch)
+        return values if values.sum() > 0 else -values

@@ -1,109 +1,59 @@
 """A policy as ONNX graphs: one to play in an engine, and one to explain."""
 
-import io
 import json
-import warnings
 
 import onnx
-import torch
-from ray.rllib.core.columns import Columns
-from torch import Tensor, nn
 
-from ..runtime.errors import HardmodeError
 from .actions import BoxActions, element_names
 from .config import TrainConfig
 from .games.batch import GameBatch
 from .normaliser import CLIP
+from .onnx_networks import GraphBuilder, NetworkOutputs, add_network
 from .policy import Policy, policy_state
-from .ppo.module import SCALED_VALUES, module_settings, module_spec
-from .ppo.rollout import ACTION_MASK, MEMORY
+from .ppo.module import FORBIDDEN_LOGIT, module_settings, module_spec
 
 GRAPH_VERSION = 1
-_OPSET = 17
 
 
-class _Playing(nn.Module):
-    def __init__(self, policy: Policy, sampled: bool) -> None:
-        super().__init__()
-        self.module, self._policy, self._actions = policy.module, policy, policy.actions
-        memory, outputs = policy.module.memory_size, policy.actions.outputs
-        widths = {"observations": policy.layout.size, "mask": outputs * policy.takes_masks, "state": memory}
-        self.inputs = {name: width for name, width in (widths | {"noise": outputs * sampled}).items() if width}
-        self.outputs = ["actions", "logits", "value", *["next_state"] * bool(memory)]
-
-    def _run(self, given: dict[str, Tensor]) -> tuple[Tensor, Tensor, list[Tensor]]:
-        batch = {Columns.OBS: given["observations"]}
-        if self._policy.normaliser:
-            shift, scale = map(torch.from_numpy, self._policy.normaliser.shift_and_scale)
-            batch[Columns.OBS] = ((given["observations"] - shift) * scale).clamp(-CLIP, CLIP)
-        batch |= {ACTION_MASK: given["mask"] != 0} if "mask" in given else {}
-        batch |= {MEMORY: given["state"]} if "state" in given else {}
-        outputs = self.module.forward_train(batch)
-        value = self.module.compute_values(batch, outputs[SCALED_VALUES])
-        return outputs[Columns.ACTION_DIST_INPUTS], value, [outputs[MEMORY]] if "state" in given else []
-
-    def _game_actions(self, logits: Tensor, noise: Tensor | None) -> Tensor:
-        actions = self._actions
-        if isinstance(actions, BoxActions):
-            means, log_stds = logits[:, : actions.outputs], logits[:, actions.outputs :]
-            centre, radius, low, high = (
-                torch.tensor(one, dtype=torch.float32)
-                for one in (actions.centre, actions.radius, actions.low, actions.high)
-            )
-            return (centre + radius * (means if noise is None else means + log_stds.exp() * noise)).clamp(low, high)
-        scores = logits if noise is None else logits + noise
-        chosen = torch.stack([scores[:, choice].argmax(dim=1) for choice in actions.choices], dim=1)
-        return chosen + torch.tensor(actions.starts)
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        given = dict(zip(self.inputs, inputs, strict=True))
-        logits, value, state = self._run(given)
-        return self._game_actions(logits, given.get("noise")).reshape(-1, *self._actions.shape), logits, value, *state
+def _add_policy(graph: GraphBuilder, policy: Policy) -> NetworkOutputs:
+    """Add the inputs, and all that leads from them to the masked logits."""
+    seen, memory_size = graph.add_input("observations", policy.layout.size), policy.module.memory_size
+    mask = graph.add_input("mask", policy.actions.outputs) if policy.takes_masks else None
+    if policy.normaliser:
+        shift, scale = policy.normaliser.shift_and_scale
+        seen = graph.node("Clip", graph.node("Mul", graph.node("Sub", seen, shift), scale), -CLIP, CLIP)
+    outputs = add_network(graph, policy.module, seen, graph.add_input("state", memory_size) if memory_size else None)
+    if mask is None:
+        return outputs
+    is_allowed = graph.node("Cast", mask, to=onnx.TensorProto.BOOL)
+    return outputs._replace(logits=graph.node("Where", is_allowed, outputs.logits, FORBIDDEN_LOGIT))
 
 
-class _Explained(_Playing):
-    def __init__(self, policy: Policy) -> None:
-        super().__init__(policy, sampled=False)
-        self.outputs = ["outputs"]
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        logits, value, _ = self._run(dict(zip(self.inputs, inputs, strict=True)))
-        if isinstance(self._actions, BoxActions):
-            actions = [self._game_actions(logits, None)]
-        else:
-            actions = [logits[:, choice].softmax(dim=1) for choice in self._actions.choices]
-        return (torch.cat([value[:, None], *actions], dim=1),)
-
-
-def _traced(graph: _Playing) -> onnx.ModelProto:
-    file = io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.filterwarnings("ignore", module=r"(?!hardmode\.runtime)")  # the store's thread may warn meanwhile
-        try:
-            torch.onnx.export(
-                graph.eval(),
-                tuple(torch.ones(2, width) for width in graph.inputs.values()),
-                file,  # type: ignore[arg-type]
-                input_names=list(graph.inputs),
-                output_names=graph.outputs,
-                dynamic_axes={name: {0: "batch"} for name in [*graph.inputs, *graph.outputs]},
-                opset_version=_OPSET,
-                dynamo=False,  # the newer exporter takes seconds, and every checkpoint holds a graph
-            )
-        except RuntimeError as error:
-            raise HardmodeError(f"ppo.module cannot be exported to ONNX: {error}") from error
-    return onnx.load_from_string(file.getvalue())
+def _game_actions(graph: GraphBuilder, policy: Policy, logits: str, noise: str | None) -> str:
+    actions = policy.actions
+    if isinstance(actions, BoxActions):
+        chosen = graph.columns(logits, 0, actions.outputs)
+        if noise is not None:
+            stds = graph.node("Exp", graph.columns(logits, actions.outputs, 2 * actions.outputs))
+            chosen = graph.node("Add", chosen, graph.node("Mul", stds, noise))
+        scaled = graph.node("Add", graph.node("Mul", chosen, actions.radius), actions.centre)
+        return graph.node("Min", graph.node("Max", scaled, actions.low), actions.high)
+    scores = logits if noise is None else graph.node("Add", logits, noise)
+    best = [graph.node("ArgMax", graph.columns(scores, one.start, one.stop), axis=1) for one in actions.choices]
+    return graph.node("Add", graph.node("Concat", *best, axis=1), actions.starts)
 
 
 def playing_graph(policy: Policy, sampled: bool) -> onnx.ModelProto:
-    model = _traced(_Playing(policy, sampled))
-    layout, actions = policy.layout, policy.actions
-    logits = actions.outputs * (2 if isinstance(actions, BoxActions) else 1)
-    for output, shape in zip(
-        model.graph.output, [actions.shape, [logits], [], [policy.module.memory_size]], strict=False
-    ):
-        kind = output.type.tensor_type.elem_type  # the tracer leaves some of these sizes unknown
-        output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, kind, ["batch", *map(int, shape)]))
+    graph, layout, actions = GraphBuilder(), policy.layout, policy.actions
+    logits, value, memory = _add_policy(graph, policy)
+    chosen = _game_actions(graph, policy, logits, graph.add_input("noise", actions.outputs) if sampled else None)
+    is_box = isinstance(actions, BoxActions)
+    graph.add_output("actions", graph.node("Reshape", chosen, [-1, *actions.shape]), actions.shape, is_whole=not is_box)
+    graph.add_output("logits", logits, [actions.outputs * (2 if is_box else 1)])
+    graph.add_output("value", value, [])
+    if memory is not None:
+        graph.add_output("next_state", memory, [policy.module.memory_size])
+    model = graph.model()
     parts = [
         {"name": part.name, "start": span.start, "size": part.size, "shape": part.shape, "one_hot": part.is_categorical}
         for part, span in zip(layout.parts, layout.spans, strict=True)
@@ -114,14 +64,18 @@ def playing_graph(policy: Policy, sampled: bool) -> onnx.ModelProto:
 
 def explained_graph(policy: Policy) -> tuple[onnx.ModelProto, dict[str, str]]:
     """The graph, and the scale of each of its outputs by name: the value, then each action."""
-    actions = policy.actions
+    graph, actions = GraphBuilder(), policy.actions
+    logits, value, _ = _add_policy(graph, policy)
     names = element_names("action", actions.shape)
     if isinstance(actions, BoxActions):
-        scales = dict.fromkeys(names, "action")
+        scales, columns = dict.fromkeys(names, "action"), [_game_actions(graph, policy, logits, None)]
     else:
         choices = zip(names, actions.starts, actions.counts, strict=True)
         scales = {f"{name}={start + at}": "probability" for name, start, count in choices for at in range(count)}
-    return _traced(_Explained(policy)), {"value": "return"} | scales
+        columns = [graph.node("Softmax", graph.columns(logits, one.start, one.stop), axis=1) for one in actions.choices]
+    outputs = graph.node("Concat", graph.node("Reshape", value, [-1, 1]), *columns, axis=1)
+    graph.add_output("outputs", outputs, [1 + len(scales)])
+    return graph.model(), {"value": "return"} | scales
 
 
 def try_module(config: TrainConfig, games: GameBatch) -> None:

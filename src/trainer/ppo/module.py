@@ -19,11 +19,12 @@ from ...runtime.imports import blame, load_callable
 from ..actions import DiscreteActions, actions_for
 from ..config import TrainConfig
 from ..observations import ObservationLayout
+from ..secret_settings import resolved
 from .networks import MIN_CONVOLVED_SIDE, ImageEncoder, Perceptron, recall, through
 from .rollout import ACTION_MASK, FRESH, MEMORY
 
 SCALED_VALUES = Columns.EMBEDDINGS  # stock PPO hands this output to `compute_values`, which saves it a pass
-_FORBIDDEN_LOGIT = -1e9  # finite, so that 0 × log 0 stays 0 in the entropy
+FORBIDDEN_LOGIT = -1e9  # finite, so that 0 × log 0 stays 0 in the entropy
 
 Batch = dict[str, Any]
 Actor = Callable[[Tensor, Array | None, Array | None], tuple[Array, Array | None]]
@@ -106,7 +107,7 @@ class Agent(TorchRLModule, ValueFunctionAPI):
 
 
 def _masked(logits: Tensor, masks: Tensor | None) -> Tensor:
-    return logits if masks is None else torch.where(masks, logits, _FORBIDDEN_LOGIT)
+    return logits if masks is None else torch.where(masks, logits, FORBIDDEN_LOGIT)
 
 
 class ActorCritic(Agent):
@@ -186,7 +187,8 @@ class OwnActorCritic(Agent):
         if not (isinstance(own_class, type) and all(issubclass(own_class, base) for base in Agent.__bases__)):
             raise HardmodeError(f"{self._name} must be a class that extends TorchRLModule and ValueFunctionAPI.")
         spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
-        self.own: Any = self._call(own_class, model_config=self.model_config["module_settings"], **spaces)
+        settings = resolved(self.model_config["module_settings"], "ppo.module_settings")
+        self.own: Any = self._call(own_class, model_config=settings, **spaces)
         if self.own.is_stateful():
             raise HardmodeError(f"{self._name} keeps a state, which is not supported. Use ppo.memory for that.")
         self.own.eval()  # PPO compares the probabilities of play with those of learning, so dropout must stay off

@@ -53,7 +53,7 @@ class ImageEncoder(nn.Module):
 
     def __init__(self, size: int, images: Sequence[Image], channels: Sequence[int]) -> None:
         super().__init__()
-        self._images, self.stacks, self.width = images, nn.ModuleList(), size
+        self.images, self.stacks, self.width = images, nn.ModuleList(), size
         for _, (*sides, colours) in images:
             self.width -= prod(sides) * colours
             layers: list[nn.Module] = []
@@ -66,7 +66,7 @@ class ImageEncoder(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         pieces, end = [], 0
-        for (start, shape), stack in zip(self._images, self.stacks, strict=True):
+        for (start, shape), stack in zip(self.images, self.stacks, strict=True):
             pieces.append(observations[:, end:start])
             end = start + prod(shape)
             pieces.append(stack(observations[:, start:end].reshape(-1, *shape).permute(0, 3, 1, 2)))
