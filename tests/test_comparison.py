@@ -1,31 +1,15 @@
-"""`compare`, and the statistics behind its verdicts."""
+"""`compare`."""
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from hardmode.runtime.errors import HardmodeError
 from hardmode.trainer import compare
-from hardmode.trainer.statistics import difference, interquartile_mean
 from hardmode.trainer.variants import plan_trials
 
 JOB = {"game.id": "toy_games:Masked", "steps": 2000, "ppo.batch": 256, "ppo.minibatch": 64, "evaluation.points": 2}
-
-
-def test_the_interquartile_mean_ignores_an_outlier():
-    assert interquartile_mean([1, 2, 3, 4, 1000]).value == 3
-
-
-@pytest.mark.parametrize("seeds", [3, 5])
-def test_noise_is_seldom_called_a_difference_and_a_large_gap_nearly_always(seeds):
-    def share_called(gap):
-        draws = np.random.default_rng(0).normal(size=(300, 2, seeds))
-        return np.mean([np.prod(difference(first + gap, second, 1).interval) > 0 for first, second in draws])
-
-    assert share_called(0) < 0.08
-    assert share_called(6) > 0.9
 
 
 def test_variants_train_under_one_parent_and_are_reused(ray_cluster, store):

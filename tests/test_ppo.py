@@ -125,6 +125,31 @@ def test_a_confidently_wrong_clone_is_stuck_unless_it_is_loosened(good_return, e
     assert (np.mean(scores) > 0.95) == escapes
 
 
+@pytest.mark.parametrize(
+    ("game", "bot", "luck"),
+    [
+        ("awkward_games:Pair", "awkward_games:reads_the_signal", {}),
+        ("awkward_games:Pair", "awkward_games:reads_the_signal", {"luck": 0.4}),
+        ("toy_games:Aim", "toy_games:good_aim", {}),
+    ],
+)
+def test_without_a_good_return_a_perfect_clone_keeps_its_pull_and_is_not_loosened(game, bot, luck):
+    config = load_config({"game.id": game, "game.settings": luck, "warm_start.teacher": bot} | SMALL)
+    with running_algorithm(config) as algorithm:
+        lessons = []
+        while algorithm.steps < config.steps:
+            lessons.append(algorithm.schedule.lesson(algorithm.steps))
+            algorithm.train()
+    lessons = [lesson for lesson in lessons if lesson.reinforce]
+    assert [lesson.pull for lesson in lessons[:8]] == pytest.approx(np.linspace(0.1, 0, 9)[1:])
+    assert {(lesson.output_scale, lesson.min_std) for lesson in lessons} == {(1, 0)}
+
+
+def test_without_a_good_return_the_clone_of_a_wrong_bot_still_escapes():
+    wrong = {"warm_start.teacher": "toy_games:always_wrong", "steps": 12_000}
+    assert np.mean([trained_score(toy("Masked", seed=seed, **wrong)) for seed in range(3)]) > 0.9
+
+
 @pytest.mark.parametrize("runners", [0, 2])
 def test_the_seed_fixes_the_run(runners):
     def run(seed):

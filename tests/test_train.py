@@ -15,8 +15,8 @@ from hardmode.explain.models.loading import load_model
 from hardmode.runtime.errors import HardmodeError
 from hardmode.runtime.state_files import read_state, write_state
 from hardmode.trainer import load_config, load_policy, train
-from hardmode.trainer.evaluation import handover_dip
 from hardmode.trainer.games import DUNGEON_ID
+from hardmode.trainer.scores import handover_dip
 
 pytestmark = pytest.mark.usefixtures("ray_cluster", "store")
 

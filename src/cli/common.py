@@ -54,6 +54,14 @@ def split_names(names: str | None) -> list[str]:
     return [name.strip() for name in (names or "").split(",") if name.strip()]
 
 
+SCORE_KINDS = {"success": "success rates", "return": "mean returns"}
+
+
+def print_cut(episodes: int) -> None:
+    if episodes:
+        print(f"{episodes:,} of the agent's episodes were cut before their end.")
+
+
 def with_interval(figures: Mapping[str, Any], name: str) -> str:
     if figures.get(name) is None:
         return "-"

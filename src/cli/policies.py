@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..runtime.errors import HardmodeError
-from .common import AsJson, Overrides, Seed, TrustCode, print_json, with_interval
+from .common import SCORE_KINDS, AsJson, Overrides, Seed, TrustCode, print_cut, print_json, with_interval
 
 Run = Annotated[str, typer.Argument(help="A run's id, models:/NAME/VERSION, or a checkpoint folder.")]
 
@@ -35,10 +35,12 @@ def evaluate(
     if as_json:
         print_json(result)
         return
-    print(f"After {result['steps']:,} steps, on {result['episodes']:,} unseen cases, with 95% intervals:")
+    kind = SCORE_KINDS[result["score_kind"]].capitalize()
+    print(f"{kind} after {result['steps']:,} steps, on {result['episodes']:,} unseen cases, with 95% intervals:")
     print(f"{'':20}{'agent':28}bot")
     for name, label in _ROWS.items():
         print(f"{label:20}{with_interval(result, name):28}{with_interval(result, f'teacher_{name}')}")
+    print_cut(result["cut_episodes"])
     if found := result.get("search"):
         print(
             f"The search found {found['found']:,} new cases that it loses twice. It lost {found['loss_rate']:.0%} of "
@@ -66,7 +68,8 @@ def replay(
     if as_json:
         print_json(result)
     else:
-        print(f"Case {case}: return {result['return']:.4g} in {result['steps']:,} steps.")
+        ending = ", after which it was cut" * result["cut"]
+        print(f"Case {case}: return {result['return']:.4g} in {result['steps']:,} steps{ending}.")
 
 
 def export(run: Run, out: Annotated[Path, typer.Option(help="ONNX file.")], as_json: AsJson = False) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from .common import (
+    SCORE_KINDS,
     Address,
     AsJson,
     Config,
@@ -17,6 +18,7 @@ from .common import (
     Resume,
     Seed,
     TrustCode,
+    print_cut,
     print_json,
     progress_bar,
     split_job,
@@ -59,7 +61,7 @@ def train(
     if as_json:
         print_json(asdict(result))
         return
-    print(f"Trained for {result.steps:,} steps in {result.seconds:.0f} s.")
+    print(f"Trained for {result.steps:,} steps in {result.seconds:.0f} s. Scores are {SCORE_KINDS[result.score_kind]}.")
     print(
         _scores(
             score=result.score,
@@ -69,6 +71,7 @@ def train(
             dip=result.handover_dip,
         )
     )
+    print_cut(result.cut_episodes)
     if result.judged:
         print(
             "Under a second model:",

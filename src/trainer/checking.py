@@ -1,6 +1,7 @@
 """`check`: play a little with a config's game, bot and sampler, and name what looks wrong. It starts no Ray."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,10 +12,11 @@ from ..runtime.arrays import Array
 from .actions import DiscreteActions
 from .config import EvaluationConfig, TrainConfig
 from .config_loading import ConfigSource, Overrides, load_config
-from .evaluation import Evaluator, Outcomes
+from .evaluation import Evaluator
 from .games.batch import GameBatch
 from .games.plain import open_games
 from .preflight import try_parts
+from .scores import Outcomes
 from .teacher import open_teacher
 
 _EPISODES = 20
@@ -32,21 +34,23 @@ def check(config: ConfigSource, overrides: Overrides = (), *, seed: int = 0) -> 
     """What would stop a run is raised; what would only spoil it is returned as a warning."""
     settings = load_config(config, overrides)
     try_parts(settings)
-    small_sets = settings.model_copy(update={"evaluation": EvaluationConfig(max_steps=settings.evaluation.max_steps)})
+    evaluation = EvaluationConfig(max_steps=settings.evaluation.max_steps, score=settings.evaluation.score)
+    small_sets = settings.model_copy(update={"evaluation": evaluation})
     with closing(Evaluator(small_sets)) as evaluator:
         games, cases = evaluator.games, evaluator.test_cases[:_EPISODES]
-        rng, lengths, started = np.random.default_rng(seed), [], time.perf_counter()
+        rng, started = np.random.default_rng(seed), time.perf_counter()
 
         def at_random(batch: GameBatch) -> Array:
-            lengths.append(batch.lengths.max())
             return batch.actions.random(batch.count, batch.masks, rng)
 
-        outcomes = evaluator.play(at_random, cases)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "A scored episode")  # it is among the findings
+            outcomes = evaluator.play(at_random, cases)
         seconds = time.perf_counter() - started
         summary = f"Observations of {games.layout.size} numbers, actions in {games.actions.space}"
         return [
             Finding(f"{summary}; {len(cases)} random episodes took {seconds:.2g} s and scored {outcomes.score():.3g}."),
-            *_check_episodes(settings, outcomes, int(max(lengths)) + 1),
+            *_check_episodes(settings, outcomes),
             *_check_masks(games),
             *_check_starts(settings, evaluator, seed),
             *_check_teacher(settings, evaluator, cases, outcomes),
@@ -57,14 +61,15 @@ def _warning(text: str) -> Finding:
     return Finding(text, is_warning=True)
 
 
-def _check_episodes(config: TrainConfig, outcomes: Outcomes, longest: int) -> Iterator[Finding]:
-    if longest >= config.evaluation.max_steps:
-        yield _warning(f"An episode ran for {longest:,} steps without ending. Return truncated=True at a time limit.")
+def _check_episodes(config: TrainConfig, outcomes: Outcomes) -> Iterator[Finding]:
+    untold = np.isnan(outcomes.successes)
+    if outcomes.cut.any():
+        yield _warning(f"{outcomes.cut.sum()} episodes were cut without ending. Return truncated=True at a time limit.")
     if not outcomes.returns.any() and not config.warm_start.enabled:
         yield _warning("Random play earned no reward, so learning may never start. Add a bot, or a denser reward.")
-    if outcomes.has_successes and np.isnan(outcomes.successes).any():
+    if not untold.all() and untold[~outcomes.cut].any():
         yield _warning('info["is_success"] is missing from some endings. Give it on lost episodes too.')
-    if not outcomes.has_successes and config.curriculum.kind != "uniform":
+    if untold.all() and config.curriculum.kind != "uniform":
         yield _warning(
             'No episode ended with info["is_success"], so the curriculum will count the better half of the returns as '
             "wins. Give it, or set game.success_above."
@@ -87,12 +92,11 @@ def _trace(config: TrainConfig, evaluator: Evaluator, cases: Array | None, seed:
     rng, seen = np.random.default_rng(seed), []
     with closing(open_games(config, _TRACED_GAMES, evaluator.game)) as games:
         games.restart(np.ones(games.count, bool), cases, seed + np.arange(games.count))
-        over = np.zeros(games.count, bool)
         for _ in range(_TRACED_STEPS):
-            seen.append(games.observations[~over].ravel())
-            step = games.step(games.actions.random(games.count, games.masks, rng), idle=over)
-            seen.append(step.rewards[~over])
-            over |= step.ended
+            seen.append(games.observations[~games.idle].ravel())
+            step = games.step(games.actions.random(games.count, games.masks, rng))
+            seen.append(step.rewards[~games.idle])
+            games.idle |= step.ended
     return np.concatenate(seen)
 
 

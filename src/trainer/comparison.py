@@ -1,7 +1,7 @@
 """Variants × seeds as Ray tasks, under one parent run."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from textwrap import indent
@@ -11,10 +11,11 @@ from ..runtime.outputs import PNG, staged
 from ..runtime.runs import Run
 from ..runtime.session import capacity, ray_session
 from ..runtime.tracking import flatten, open_store, tracking_uri
-from .config import TrainConfig
-from .config_loading import ConfigSource, Overrides
+from .config import USERS_GROUPS, TrainConfig
+from .config_loading import ConfigSource, Overrides, read_overrides
 from .project_files import named_paths
 from .run import OnStart, check_capacity, resume, train
+from .scores import KIND_TAG, restate_as_successes
 from .trust import named_code
 from .variants import Trial, Vary, digest, plan_trials, read_choices
 from .verdicts import Curves, curves_figure, read_curves, summarise
@@ -27,7 +28,14 @@ def _run_trial(trial: Trial, parent: str, store: str) -> str:
     with open_store() as client:  # an earlier try may have been stopped, or have died with its node
         begun = _find_trial(client, trial, "!=")
     if begun is not None and trial.config.algorithm != "stock":
-        return resume(begun, trust_code=list(named_code(flatten(trial.config.model_dump())).values())).run_id
+        settings = flatten(trial.config.model_dump())
+        own = {
+            key: value
+            for key, value in read_overrides(trial.config.model_dump()).items()
+            if key.startswith(USERS_GROUPS)
+        }
+        # Its own settings are given again, since any secrets among them were not stored.
+        return resume(begun, own, trust_code=list(named_code(settings).values())).run_id
     return train(trial.config, tags={"mlflow.parentRunId": parent, _TRIAL_TAG: trial.key}).run_id
 
 
@@ -93,10 +101,13 @@ def compare(
                     if on_progress is not None:
                         on_progress(sum(run is not None for run in runs.values()), len(runs))
 
+        kinds = _settle_meaning(client, {str(runs[trial.key]): trial.config for trial in trials})
         curves: dict[str, list[Curves]] = {}
         for trial in trials:
             curves.setdefault(trial.variant, []).append(read_curves(client, str(runs[trial.key])))
-        result = summarise(curves)
+        result = summarise(curves, kinds)
+        if any(trial.config.as_scored().game != first.as_scored().game for trial in trials):
+            result["verdicts"].append("The variants' games differ, and each variant is scored in its own.")
         figure = curves_figure(curves, ", ".join(keys))
         client.log_figure(parent.id, figure, "curves.png")
         client.log_dict(parent.id, result, "comparison.json")
@@ -104,6 +115,20 @@ def compare(
         if draft:
             figure.savefig(draft, format="png")
     return {"run_id": parent.id, "experiment_id": parent.experiment_id, "reused": len(runs) - len(waiting)} | result
+
+
+def _settle_meaning(client: Any, runs: Mapping[str, TrainConfig]) -> set[str]:
+    """A run that never won cannot know that its game reports wins, but another may. Return the scores' kinds."""
+    kinds = {run_id: client.get_run(run_id).data.tags[KIND_TAG] for run_id in runs}
+    automatic = {run_id: config.game for run_id, config in runs.items() if config.evaluation.score == "auto"}
+    telling = {
+        game.id for run_id, game in automatic.items() if kinds[run_id] == "success" and game.success_above is None
+    }
+    for run_id, game in automatic.items():
+        if kinds[run_id] == "return" and game.id in telling:
+            restate_as_successes(client, run_id)
+            kinds[run_id] = "success"
+    return set(kinds.values())
 
 
 def _parent_run(first: TrainConfig, keys: list[str], key: str) -> Run:

@@ -1,8 +1,12 @@
 """The settings of a training run. docs/configuration.md lists them for users."""
 
+from functools import reduce
+from operator import getitem
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from .secret_settings import without_secrets
 
 
 def _read_number(value: object) -> object:
@@ -16,6 +20,10 @@ Whole = Annotated[int, BeforeValidator(_read_number)]
 Real = Annotated[float, BeforeValidator(_read_number)]
 
 DIP_EPISODES = 50
+USERS_GROUPS = (  # passed to the user's code, so they may hold secrets
+    *("game.settings", "cases.settings", "ppo.module_settings"),
+    *("evaluation.game_settings", "evaluation.cases.settings"),
+)
 
 
 class Settings(BaseModel):
@@ -141,7 +149,12 @@ class EvaluationConfig(Settings):
     )
     points: Whole = Field(default=10, ge=1, le=1000, description="Evenly spaced scorings in a run.")
     sample_actions: bool = Field(default=False, description="Score with sampled actions, not greedy ones.")
-    max_steps: Whole = Field(default=10_000, ge=1, description="Cuts off a scored episode that does not end.")
+    max_steps: Whole | None = Field(default=None, ge=1, description="A time limit on scored episodes.")
+    score: Literal["auto", "success", "return"] = Field(
+        default="auto", description="`auto` is `success` if any episode of the run reports `is_success`."
+    )
+    cases: CasesConfig | None = Field(default=None, description="Score on these, in place of `cases`.")
+    game_settings: dict[str, Any] = Field(default={}, description="In scoring, these replace some of `game.settings`.")
 
 
 class CheckpointConfig(Settings):
@@ -200,6 +213,20 @@ class TrainConfig(Settings):
     @property
     def experiment_name(self) -> str:
         return self.experiment or self.game.id
+
+    def as_scored(self) -> Self:
+        """The config with the game and the cases that it is scored on."""
+        game = self.game.model_copy(update={"settings": self.game.settings | self.evaluation.game_settings})
+        return self.model_copy(update={"game": game, "cases": self.evaluation.cases or self.cases})
+
+    def as_stored(self) -> dict[str, Any]:
+        """The config as runs and checkpoints hold it, which is without secrets."""
+        stored = self.model_dump(mode="json")
+        for group in USERS_GROUPS:
+            *path, name = group.split(".")
+            if (owner := reduce(getitem, path, stored)) is not None:
+                owner[name] = without_secrets(owner[name], group)
+        return stored
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -14,7 +14,7 @@ from ..runtime.errors import HardmodeError, suggest
 from ..runtime.files import require_size
 from ..runtime.imports import shown
 from ..runtime.tracking import flatten
-from .config import Settings, TrainConfig
+from .config import USERS_GROUPS, Settings, TrainConfig
 
 ConfigSource = str | Path | Mapping[str, Any] | TrainConfig
 Overrides = Iterable[str] | Mapping[str, Any]
@@ -36,7 +36,7 @@ _DEMONSTRATION_DEFAULTS = {
     "warm_start.teacher": None,
     "warm_start.max_steps": 4096,  # the actor has learnt from the file by then; these steps fit the critic
 }
-_OPEN_GROUPS = ("game.settings", "cases.settings", "ppo.module_settings", "observations.groups")  # any keys
+_OPEN_GROUPS = (*USERS_GROUPS, "observations.groups")  # any keys
 _FREE_TEXT = ("name", "experiment", "game.matches", "warm_start.demonstrations")
 
 
@@ -196,7 +196,7 @@ def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-_GROUPS = {name.rpartition(".")[0] for name in setting_names(TrainConfig)} | set(_OPEN_GROUPS)
+_GROUPS = {name.rpartition(".")[0] for name in setting_names(TrainConfig)} | {*_OPEN_GROUPS, "evaluation.cases"}
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:

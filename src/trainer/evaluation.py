@@ -3,15 +3,17 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..runtime.arrays import Array
 from .config import DIP_EPISODES, TrainConfig
+from .episode_limits import EpisodeLimit
 from .games.batch import GameBatch, Player
 from .games.catalog import Game, find_game
 from .games.plain import open_games
+from .scores import Outcomes, ScoreMeaning
 from .seeds import TRAINING_SEEDS, Purpose
 
 if TYPE_CHECKING:
@@ -21,33 +23,18 @@ _COMPILED_GAMES_AT_ONCE = 256
 _PLAIN_GAMES_AT_ONCE = 25
 
 
-class Outcomes(NamedTuple):
-    returns: Array
-    successes: Array
-
-    @property
-    def has_successes(self) -> bool:
-        return not np.isnan(self.successes).all()
-
-    @property
-    def scores(self) -> Array:
-        """Each episode's success where the game reports any, else its return."""
-        return np.nan_to_num(self.successes) if self.has_successes else self.returns
-
-    def score(self, first: int | None = None) -> float:
-        return float(self.scores[:first].mean())
-
-
 class Evaluator:
     """A test case is a case of the game's own kind or, in a game without those, a seed."""
 
     def __init__(self, config: TrainConfig, needs_hard_cases: bool = False) -> None:
-        self._config, self._settings = config, config.evaluation
+        self._config = config = config.as_scored()
+        self._settings = config.evaluation
         count = max(self._settings.episodes, self._settings.curve_episodes)
         self.game = find_game(config)
         self.space = self.game.cases
         at_once = _COMPILED_GAMES_AT_ONCE if self.game.is_compiled else min(config.ppo.envs, _PLAIN_GAMES_AT_ONCE)
         self.games = open_games(config, at_once, self.game)
+        self.meaning, self.limit = ScoreMeaning(config), EpisodeLimit(config, self.games.time_limit)
         rng = np.random.default_rng(Purpose.TEST_CASES)
         self.test_cases = TRAINING_SEEDS + np.arange(count) if self.space is None else self.space.test_set(count, rng)
         self._background = ThreadPoolExecutor(1)  # the hard set takes seconds, which can pass while libraries load
@@ -55,8 +42,7 @@ class Evaluator:
         self._early = self._background.submit(self._draw_hard_cases) if is_early else None
 
     def _draw_hard_cases(self) -> Array | None:
-        rng = np.random.default_rng(Purpose.HARD_CASES)
-        return None if self.space is None else self.space.hard_set(self._settings.hard_episodes, rng)
+        return self.game.hard_set(self._settings.hard_episodes, np.random.default_rng(Purpose.HARD_CASES))
 
     @cached_property
     def hard_cases(self) -> Array | None:
@@ -66,18 +52,17 @@ class Evaluator:
         sampled = self._settings.sample_actions
         return policy.player(np.random.default_rng((Purpose.SCORING, rollout)) if sampled else None)
 
-    def random_player(self) -> Player:
+    def play_at_random(self) -> Outcomes:
         rng = np.random.default_rng(Purpose.SCORING)
-        return lambda games: games.actions.random(games.count, games.masks, rng)
+        return self.play(
+            lambda games: games.actions.random(games.count, games.masks, rng), self.test_cases[:DIP_EPISODES]
+        )
 
-    def random_score(self) -> float:
-        return self.play(self.random_player(), self.test_cases[:DIP_EPISODES]).score()
-
-    def both_scores(self, player: Player, game: Game | None = None) -> tuple[float, float | None]:
-        """On the test set and on the hard set; in another version of the game, if one is given."""
+    def play_sets(self, player: Player, episodes: int | None = None, game: Game | None = None) -> dict[str, Outcomes]:
+        """Play the test set and any hard set, which are named by their scores. `game` is another version of it."""
         games = None if game is None else open_games(self._config, self.games.count, game)
-        score = self.play(player, self.test_cases[: self._settings.episodes], games).score()
-        return score, None if self.hard_cases is None else self.play(player, self.hard_cases, games).score()
+        sets = {"score": self.test_cases[: episodes or self._settings.episodes], "hard_score": self.hard_cases}
+        return {name: self.play(player, cases, games) for name, cases in sets.items() if cases is not None}
 
     def seeds(self, cases: Array, places: Array) -> Array:
         """What the games of these cases are reset with."""
@@ -96,11 +81,12 @@ class Evaluator:
 
         A case's place in its set seeds its game; `places` keeps those of a part of a set.
         """
-        games = games or self.games
+        games, limit = games or self.games, self.limit
         seeds = self.seeds(cases, np.arange(len(cases)) if places is None else places)
         if rollout and self.space is not None:
             cases = self.space.rerolled(cases, np.random.default_rng((Purpose.SCORING, rollout)))
-        outcomes = Outcomes(*np.full((2, len(cases)), np.nan))
+        returns, successes = np.full((2, len(cases)), np.nan)
+        cut, returns_if_cut = np.zeros(len(cases), bool), np.zeros(games.count)
         playing = np.zeros(games.count, int)  # indices past the last case are fillers, and are not scored
         over, started, finished = np.ones(games.count, bool), 0, 0
         while finished < len(cases):
@@ -111,14 +97,19 @@ class Evaluator:
                 games.restart(over, None if self.space is None else cases[dealt], seeds[dealt])
                 if rollout:
                     games.change_luck(over, np.column_stack([seeds[dealt], np.full(len(dealt), rollout)]))
-                idle = playing >= len(cases)
-            step = games.step(player(games), idle)
-            over = step.ended | (games.lengths >= self._settings.max_steps)
-            if (scored := over & ~idle).any():
-                outcomes.returns[playing[scored]] = games.returns[scored]
-                outcomes.successes[playing[scored]] = step.successes[scored]
-                finished += int(scored.sum())
-        return outcomes
+                games.idle = playing >= len(cases)
+            step = games.step(player(games))
+            np.copyto(returns_if_cut, games.returns, where=games.lengths == limit.counted_steps)
+            over = step.ended | (games.lengths >= limit.steps)
+            if (scored := over & ~games.idle).any():
+                at, ended = playing[scored], step.ended[scored]
+                returns[at] = np.where(ended, games.returns[scored], returns_if_cut[scored])
+                successes[at] = np.where(ended | limit.judges_cut_episodes, step.successes[scored], np.nan)
+                cut[at] = ~ended
+                limit.observe(games.lengths[scored], ended)
+                finished += len(at)
+        self.meaning.observe(successes)
+        return Outcomes(returns, successes, cut, self.meaning)
 
     def play_one(self, player: Player, case: Array, place: int) -> Outcomes:
         with closing(open_games(self._config, 1, self.game)) as games:
@@ -139,9 +130,3 @@ class Evaluator:
     def close(self) -> None:
         self._background.shutdown()
         self.games.close()
-
-
-def handover_dip(random_score: float, clone_score: float, later_scores: list[float]) -> float | None:
-    """The largest fall below the clone's score, as a share of its gain over random play; None if it gained nothing."""
-    gain = clone_score - random_score
-    return max(0.0, clone_score - min(later_scores)) / gain if gain > 0 and later_scores else None

@@ -11,7 +11,6 @@ from .policy import Policy
 from .recordings import Recorder, input_columns
 
 _BACKGROUND_ROWS = 50
-_BACKGROUND_EPISODES = 16
 _MOST_LOOSE_COLUMNS = 32  # a wider part of an observation is explained as one
 
 
@@ -34,18 +33,18 @@ def write_model_folder(folder: Path, policy: Policy, config: TrainConfig, evalua
     mlflow.onnx.save_model(
         playing_graph(policy, config.evaluation.sample_actions),
         str(folder),
-        pip_requirements=["onnx", "onnxruntime"],
+        # Given only requirements, MLflow warns in every environment that has no pip, as uv's have not.
+        conda_env={"channels": ["conda-forge"], "dependencies": ["python", "pip", {"pip": ["onnx", "onnxruntime"]}]},
         onnx_execution_providers=["CPUExecutionProvider"],
         save_as_external_data=False,
     )
     graph, scales = explained_graph(policy)
     (folder / "explained.onnx").write_bytes(graph.SerializeToString())
 
-    every = 1 + policy.layout.size // 1000  # keeps long episodes of images small
-    recorder = Recorder(policy, evaluator.player(policy), _BACKGROUND_EPISODES, every)
-    evaluator.play(recorder, evaluator.test_cases[:_BACKGROUND_EPISODES])
+    recorder = Recorder(policy, evaluator.player(policy), most=_BACKGROUND_ROWS)
+    evaluator.play(recorder, evaluator.test_cases[:_BACKGROUND_ROWS])
     seen = recorder.table(with_actions=False)
-    seen.sample(min(_BACKGROUND_ROWS, len(seen)), random_state=0).to_parquet(folder / BACKGROUND_FILE, index=False)
+    seen.to_parquet(folder / BACKGROUND_FILE, index=False)
     columns = [CardColumn(name=name, may_be_missing=False) for name in seen.columns]
     groups = _groups(policy, config.observations.groups or evaluator.game.groups)
     ModelCard(model_file="explained.onnx", columns=columns, scales=scales, groups=groups).write(folder)

@@ -17,6 +17,7 @@ from .checkpoints import read_checkpoint
 from .normaliser import Normaliser
 from .observations import ObservationLayout
 from .ppo.module import Agent, module_spec
+from .spaces import require_same_spaces
 from .trust import require_trust
 
 if TYPE_CHECKING:
@@ -117,21 +118,11 @@ class PolicyPlayer:
 
     def __call__(self, games: GameBatch) -> Array:
         if games is not self._games:
-            self._require_fit(games)
+            require_same_spaces(self._policy.state, games)
             self._games, self.memory = games, self._policy.blank_memory(games.count)
         if self.memory is not None:
             self.memory[games.lengths == 0] = 0
         return self._policy.choose(games.observations, games.masks, self._rng, self.memory)
-
-    def _require_fit(self, games: GameBatch) -> None:
-        policy = self._policy
-        if policy.layout.names != games.layout.names or repr(policy.actions.describe()) != repr(
-            games.actions.describe()
-        ):
-            raise HardmodeError(
-                f"The stored policy sees {policy.layout.size} numbers and acts in {policy.actions.space}, but "
-                f"'{games.name}' has {games.layout.size} and {games.actions.space}. Use the game that it learnt."
-            )
 
 
 def load_policy(run: str | Path, *, trust_code: bool | Collection[str] = False) -> Policy:

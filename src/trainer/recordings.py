@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .policy import Policy
 
 EPISODE = "episode"
+_TICKET = "ticket"  # a random number for each step; the lowest are the sample
 
 
 def input_columns(layout: ObservationLayout, actions: Actions, memory: int) -> dict[str, list[str]]:
@@ -126,28 +127,37 @@ def _as_table(columns: Mapping[str, list[str]], steps: Mapping[str, Any]) -> pd.
 
 
 class Recorder:
-    """A player that keeps what its policy read, and what it did, in the first `watched` games of a batch."""
+    """A player that keeps what its policy read and did in games that are not idle: all, or an even sample of `most`."""
 
-    def __init__(self, policy: Policy, player: Player, watched: int = 1, every: int = 1) -> None:
-        self._policy, self._player, self._watched, self._every = policy, player, slice(watched), every
+    def __init__(self, policy: Policy, player: Player, most: int | None = None) -> None:
+        self._policy, self._player, self._most = policy, player, most
         self._steps: defaultdict[str, list[Array]] = defaultdict(list)
-        self._calls = 0
+        self._rng, self._winning_ticket = np.random.default_rng(0), 1.0
 
     def __call__(self, games: GameBatch) -> Array:
         policy, before = self._policy, getattr(self._player, "memory", None)
         memory = policy.blank_memory(games.count) if before is None else before * (games.lengths > 0)[:, None]
-        actions = self._player(games)
-        step: dict[str, Any] = {"observations": games.observations, "memory": memory}
+        actions, tickets = self._player(games), self._rng.random(games.count)
+        if not (kept := ~games.idle & (tickets < self._winning_ticket)).any():
+            return actions
+        step: dict[str, Any] = {"observations": games.observations, "memory": memory, _TICKET: tickets}
         if policy.takes_masks:
             step["masks"] = np.ones((games.count, policy.actions.outputs), np.int8) * (
                 games.masks is None or games.masks
             )
         step |= {"actions": policy.actions.to_game(actions), EPISODE: np.zeros(games.count, int)}
         for kind, values in step.items():
-            if values is not None and self._calls % self._every == 0:
-                self._steps[kind].append(values[self._watched].copy())
-        self._calls += 1
+            if values is not None:
+                self._steps[kind].append(values[kept])
+        if self._most is not None:
+            self._keep_lowest_tickets(self._most)
         return actions
+
+    def _keep_lowest_tickets(self, count: int) -> None:
+        lowest = np.concatenate(self._steps[_TICKET]).argsort()[:count]
+        self._steps.update({kind: [np.concatenate(values)[lowest]] for kind, values in self._steps.items()})
+        if len(lowest) == count:
+            self._winning_ticket = self._steps[_TICKET][0][-1]
 
     def table(self, with_actions: bool = True) -> Any:
         policy = self._policy

@@ -44,6 +44,7 @@ def replay(
         animation = stack.enter_context(staged(out, GIF, named_paths(config)))
         table = stack.enter_context(staged(steps, Kind("a table of steps", _holds_steps), named_paths(config)))
         evaluator = stack.enter_context(closing(Evaluator(config)))
+        evaluator.meaning.recall(checkpoint)
         if (cases := evaluator.hard_cases if hard else evaluator.test_cases) is None:
             raise HardmodeError(f"'{config.game.id}' has no hard set. Leave out --hard, or set cases.hardness.")
         case = require_whole("case", case, 0, len(cases) - 1)
@@ -60,5 +61,7 @@ def replay(
         rows = recorder.table()
         if table:
             write_table(rows, table)
-    success = None if np.isnan(outcomes.successes[0]) else float(outcomes.successes[0])
-    return {"case": case, "steps": len(rows), "return": float(outcomes.returns[0]), "success": success}
+    is_told = outcomes.meaning.counts_successes or not np.isnan(outcomes.successes[0])
+    success = float(np.nan_to_num(outcomes.successes[0])) if is_told else None
+    result = {"case": case, "steps": len(rows), "return": float(outcomes.returns[0]), "success": success}
+    return result | {"cut": bool(outcomes.cut[0])}

@@ -24,6 +24,9 @@ class TrainResult:
     hard_score: float | None
     teacher_score: float | None
     teacher_hard_score: float | None
+    score_kind: str  # "success" or "return"
+    cut_episodes: int  # behind `score` and `hard_score`, and given up before their end
     handover_dip: float | None
     judged: dict[str, float] | None  # the four scores again, under a game's second opinion
     resumed_from: int | None = None  # steps
+    parent_run_id: str | None = None  # if this is a new run that went on from another

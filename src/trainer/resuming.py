@@ -1,6 +1,7 @@
 """What a stored run goes on from, and under which settings."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,14 @@ from .config_loading import Overrides, load_config, read_overrides
 from .trust import Trusted, stored_config
 
 CONFIG_ARTIFACT = "config.yaml"
+PARENT_TAG = "hardmode.parent"
 _MAY_CHANGE = (
-    *("steps", "runners", "threads", "precision", "rllib.", "curriculum.actors", "checkpoints.", "evaluation."),
-    *("registry", "files", "game.matches", "game.settings.", "observations.check_bounds", "warm_start.demonstrations"),
+    *("steps", "runners", "threads", "precision", "rllib.", "curriculum.actors", "checkpoints.", "registry", "files"),
+    *("observations.check_bounds", "warm_start.demonstrations"),
+    *(f"evaluation.{name}" for name in ("episodes", "hard_episodes", "curve_episodes", "points")),
 )
+_MAKE_A_NEW_RUN = ("game.matches", "game.settings.", "evaluation.", "cases.hardness")  # scores would not be comparable
+_OF_THE_OLD_GAME = ("supply", "curriculum")
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,19 @@ class StoredRun:
     config: TrainConfig
     checkpoint: dict[str, Any] | None  # None if it died before its first
     given: dict[str, Any]
+    parent: str | None = None  # the run that a new one goes on from
+    changed: tuple[str, ...] = ()  # keys of the settings
 
     @property
     def steps(self) -> int:
         return 0 if self.checkpoint is None else int(self.checkpoint["training"]["steps"])
+
+    @property
+    def event(self) -> str:
+        settings = flatten(self.config.as_stored())
+        changes = " ".join(f"{key}={settings.get(key)}" for key in self.changed)
+        start = f"A new run goes on from run {self.parent}" if self.parent else "The run resumed"
+        return f"{start}, with {changes}." if changes else f"{start}."
 
 
 def find_stored_run(run: str | Path, overrides: Overrides, trust_code: Trusted) -> StoredRun:
@@ -42,18 +56,42 @@ def find_stored_run(run: str | Path, overrides: Overrides, trust_code: Trusted) 
         warnings.warn(f"{lack} It starts again.", stacklevel=1)
         with local_copy(f"runs:/{lack.run_id}/{CONFIG_ARTIFACT}") as file:
             stored = {"config": yaml.safe_load(file.read_bytes()), "run_id": lack.run_id}
-    config, before = stored_config(stored, given, trust_code), flatten(load_config(stored["config"]).model_dump())
-    for key, value in flatten(config.model_dump()).items():
-        if value != before.get(key) and not key.startswith(_MAY_CHANGE):
+    config = stored_config(stored, given, trust_code)
+    if config.algorithm == "stock":
+        raise HardmodeError("A run of algorithm=stock cannot resume. Start it again.")
+    changed = _changed_settings(stored, config)
+    for key in changed:
+        if not key.startswith(_MAY_CHANGE + _MAKE_A_NEW_RUN):
             raise HardmodeError(
                 f"{key} cannot change when a run resumes. Start a new run, with warm_start.teacher=runs:/ID to keep "
                 "what this one has learnt."
             )
-    if config.algorithm == "stock":
-        raise HardmodeError("A run of algorithm=stock cannot resume. Start it again.")
-    found = StoredRun(stored.get("run_id"), config, checkpoint, given)
+    found = StoredRun(stored.get("run_id"), config, checkpoint, given, changed=changed)
+    if decisive := [key for key in changed if not key.startswith(_MAY_CHANGE)]:
+        fresh = checkpoint and _without_scores(checkpoint, is_same_game=not any(map(_is_of_the_game, decisive)))
+        return replace(found, run_id=None, parent=found.run_id, checkpoint=fresh)
     is_copy = Path(run).is_dir() or str(run).startswith("models:/")
-    return replace(found, run_id=None) if is_copy and not _is_latest(found) else found
+    return replace(found, run_id=None, parent=found.run_id) if is_copy and not _is_latest(found) else found
+
+
+def _is_of_the_game(key: str) -> bool:
+    return key.startswith("game.")
+
+
+def _changed_settings(stored: Mapping[str, Any], config: TrainConfig) -> tuple[str, ...]:
+    """A secret is never stored, so it never counts as changed."""
+    before, now = (flatten(one.as_stored()) for one in (stored_config(stored, (), True), config))
+    if config.game.matches == stored["config"]["game"]["matches"]:  # the same log, in place of the models kept of it
+        before["game.matches"] = config.game.matches
+    return tuple(key for key in before | now if before.get(key) != now.get(key))
+
+
+def _without_scores(checkpoint: dict[str, Any], is_same_game: bool) -> dict[str, Any]:
+    """In another game, the open episodes and what the curriculum knew go too."""
+    training = checkpoint["training"]
+    if not is_same_game:
+        training = {key: value for key, value in training.items() if key not in _OF_THE_OLD_GAME} | {"snapshots": []}
+    return checkpoint | {"report": {}, "training": training}
 
 
 def _is_latest(copy: StoredRun) -> bool:

@@ -19,7 +19,7 @@ from .config_loading import ConfigSource, Overrides, load_config
 from .evaluation import Evaluator
 from .preflight import try_parts
 from .results import Progress, TrainResult
-from .resuming import StoredRun, find_stored_run, fitted_to_cluster
+from .resuming import PARENT_TAG, StoredRun, find_stored_run, fitted_to_cluster
 from .trust import Trusted
 
 OnProgress = Callable[[Progress], None] | None
@@ -69,7 +69,9 @@ def _run(
     tags: Mapping[str, str] | None,
     started: float,
 ) -> TrainResult:
-    try_parts(stored.config, needs_demonstrations=not stored.steps)
+    try_parts(
+        stored.config, needs_demonstrations=not stored.steps, resumed_policy=(stored.checkpoint or {}).get("policy")
+    )
     require_reachable_store()
     with ExitStack() as stack:
         evaluator = stack.enter_context(closing(Evaluator(stored.config, needs_hard_cases=True)))
@@ -84,7 +86,7 @@ def _run(
 
         settings = resolve_precision(settings)
         stop_if_asked = stack.enter_context(held_interrupts())
-        run = stack.enter_context(_open_run(stored.run_id, settings, tags))
+        run = stack.enter_context(_open_run(stored, settings, tags))
         report = Report(settings, run, evaluator, stored if is_resumed else None)
         if on_start is not None:
             on_start(run)
@@ -111,20 +113,24 @@ def _run(
         experiment_id=run.experiment_id,
         steps=algorithm.steps,
         seconds=time.perf_counter() - started,
+        score_kind=evaluator.meaning.kind,
+        cut_episodes=report.cut_episodes,
         handover_dip=dip,
         judged=report.judged,
         resumed_from=stored.steps if is_resumed else None,
+        parent_run_id=stored.parent,
         **report.scores,
     )
 
 
-def _open_run(run_id: str | None, settings: TrainConfig, tags: Mapping[str, str] | None) -> Run:
+def _open_run(stored: StoredRun, settings: TrainConfig, tags: Mapping[str, str] | None) -> Run:
     start = "stock" if settings.algorithm == "stock" else "warm" if settings.warm_start.enabled else "scratch"
     name = settings.name or f"{settings.curriculum.kind}-{start}-seed{settings.seed}"
+    tags = {PARENT_TAG: stored.parent} if stored.parent else tags
     run = (
-        Run.reopen(run_id)
-        if run_id
-        else Run.create(settings.experiment_name, name, settings.model_dump(mode="json"), tags)
+        Run.reopen(stored.run_id)
+        if stored.run_id
+        else Run.create(settings.experiment_name, name, settings.as_stored(), tags)
     )
     run.patience = settings.checkpoints.patience
     return run

@@ -15,3 +15,4 @@ class Purpose(IntEnum):
     HARD_CASES = 7
     SCORING = 8
     SEARCH = 9
+    CLONE_TRIAL = 10

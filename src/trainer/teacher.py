@@ -1,6 +1,7 @@
 """Who the agent learns from at first: a user's scripted bot, or the policy of an earlier run."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -38,12 +39,19 @@ def open_teacher(config: TrainConfig) -> Player | None:
     return None if config.warm_start.teacher is None else Bot(config.warm_start.teacher)
 
 
+def as_player(teacher_policy: dict[str, Any] | None, config: TrainConfig) -> Player:
+    """The teacher of a run under way, which keeps a copy of a teacher that is a policy."""
+    from .policy import Policy
+
+    return Policy(teacher_policy).player() if teacher_policy else Bot(config.warm_start.teacher or "")
+
+
 class Bot:
     """Called the way its signature asks."""
 
     def __init__(self, reference: str) -> None:
         self._bot = UsersFunction(reference, "warm_start.teacher")
-        parameters = inspect.signature(self._bot.function).parameters.values()
+        parameters = inspect.signature(self._bot.function, annotation_format=Format.FORWARDREF).parameters.values()
         names = [one.name for one in parameters if one.default is one.empty or one.name == "env"]
         if len(names) not in (1, 2) or names[0] == "env":
             raise HardmodeError(

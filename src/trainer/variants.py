@@ -15,8 +15,10 @@ from .. import __version__
 from ..runtime.errors import HardmodeError, require_whole
 from .config import TrainConfig
 from .config_loading import ConfigSource, Overrides, load_config, read_overrides
+from .games.catalog import find_game
 from .preflight import try_parts
 from .project_files import code_files, files_in, named_paths
+from .secret_settings import is_secret
 
 MAX_TRIALS = 1000
 Vary = Sequence[str] | Mapping[str, Sequence[Any]]
@@ -63,13 +65,30 @@ def variant_configs(source: ConfigSource, overrides: Overrides, vary: Vary) -> d
     choices, given = read_choices(vary), {"registry": False} | read_overrides(overrides)
     if not choices or "seed" in choices:
         raise HardmodeError("Name a setting to vary, other than the seed: --vary KEY=A,B. --seeds counts the seeds.")
+    for key, values in choices.items():
+        if any(is_secret(key, value) for value in values.values()):
+            raise HardmodeError(f"{key} holds a secret, which would name the runs. Vary references: ${{env:NAME}}.")
     require_whole("The number of variants", prod(map(len, choices.values())), 1, MAX_TRIALS)
-    return {
+    variants = {
         ",".join(labels): load_config(
             source, given | {key: choices[key][one] for key, one in zip(choices, labels, strict=True)}
         )
         for labels in itertools.product(*choices.values())
     }
+    baseline = next(iter(variants.values()))
+    return {name: _scored_like(baseline, config) for name, config in variants.items()}
+
+
+def _scored_like(baseline: TrainConfig, config: TrainConfig) -> TrainConfig:
+    """Score a variant on the baseline's test sets, whatever cases it trains on."""
+    wanted, own, changes = baseline.as_scored(), config.as_scored(), dict[str, Any]()
+    if wanted.game.id != own.game.id:
+        return config
+    if wanted.cases != own.cases:
+        changes["cases"] = wanted.cases
+    if wanted.game != own.game and (sizes := find_game(wanted).case_settings) != find_game(own).case_settings:
+        changes["game_settings"] = config.evaluation.game_settings | dict(sizes)
+    return config.model_copy(update={"evaluation": config.evaluation.model_copy(update=changes)})
 
 
 def plan_trials(source: ConfigSource, overrides: Overrides, vary: Vary, seeds: int) -> list[Trial]:
@@ -82,6 +101,6 @@ def plan_trials(source: ConfigSource, overrides: Overrides, vary: Vary, seeds: i
         experiment = trials[0].config.experiment if trials else base.experiment_name
         for seed in range(base.seed, base.seed + seeds):
             config = base.model_copy(update={"seed": seed, "name": f"{variant}-seed{seed}", "experiment": experiment})
-            key = digest(config.model_dump(mode="json", exclude={"name", "registry"}), files, __version__)
+            key = digest(config.as_stored() | {"name": None, "registry": None}, files, __version__)
             trials.append(Trial(variant, config, key))
     return trials

@@ -1,12 +1,12 @@
 """What a comparison shows: figures, sentences and curves."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime.arrays import Array
-from .statistics import Estimate, difference, interquartile_mean
+from .statistics import Estimate, difference, interquartile_mean, seeds_needed
 
 METRICS = {"score": "unseen cases", "hard_score": "hard cases"}
 
@@ -26,21 +26,22 @@ def read_curves(client: Any, run_id: str) -> Curves:
     return Curves(run_id, {name: np.array(sorted(found.items())) for name, found in points.items() if found})
 
 
-def _verdict(metric: str, variant: str, baseline: str, gap: Estimate) -> tuple[bool, str]:
+def _verdict(metric: str, variant: str, baseline: str, gap: Estimate, comparisons: int) -> tuple[bool, str]:
     claim = f"{metric}: {variant} is {abs(gap.value):.3g} {'below' if gap.value < 0 else 'above'} {baseline}"
     if gap.interval is None:
-        return False, f"{claim}. One seed cannot tell that from noise."
+        return False, f"{claim}. These are too few seeds to tell that from noise; it takes {seeds_needed(comparisons)}."
     low, high = gap.interval
     is_clear = low > 0 or high < 0
     return is_clear, f"{claim} ({low:+.3g} to {high:+.3g}). That is {'beyond' if is_clear else 'within'} noise."
 
 
-def summarise(curves: Mapping[str, list[Curves]]) -> dict[str, Any]:
-    baseline = next(iter(curves))
+def summarise(curves: Mapping[str, list[Curves]], kinds: Collection[str]) -> dict[str, Any]:
+    """`kinds` are the meanings of the runs' scores. Where they differ, there is no verdict."""
+    baseline, kind = next(iter(curves)), next(iter(kinds)) if len(kinds) == 1 else None
     variants: dict[str, dict[str, Any]] = {
         name: {"runs": [run.run_id for run in runs]} for name, runs in curves.items()
     }
-    verdicts = []
+    verdicts = [] if kind else ["Some variants are scored by success and others by return. Set evaluation.score."]
     for metric in METRICS:
         finals = {
             name: [float(run.scores[metric][-1, 1]) for run in runs]
@@ -50,13 +51,14 @@ def summarise(curves: Mapping[str, list[Curves]]) -> dict[str, Any]:
         for name, figures in variants.items():
             figures |= dict.fromkeys([metric, f"{metric}_interval"])
             if name in finals:
-                figures |= interquartile_mean(finals[name]).named(metric) | {f"{metric}_by_seed": finals[name]}
-            if name != baseline and name in finals and baseline in finals:
+                figures |= interquartile_mean(finals[name], is_rate=kind == "success").named(metric)
+                figures[f"{metric}_by_seed"] = finals[name]
+            if kind and name != baseline and name in finals and baseline in finals:
                 gap = difference(finals[name], finals[baseline], comparisons=len(curves) - 1)
-                is_clear, sentence = _verdict(metric, name, baseline, gap)
+                is_clear, sentence = _verdict(metric, name, baseline, gap, len(curves) - 1)
                 figures |= gap.named(f"{metric}_difference") | {f"{metric}_beyond_noise": is_clear}
                 verdicts.append(sentence)
-    return {"baseline": baseline, "variants": variants, "verdicts": verdicts}
+    return {"baseline": baseline, "score_kind": kind, "variants": variants, "verdicts": verdicts}
 
 
 def curves_figure(curves: Mapping[str, list[Curves]], title: str) -> Any:

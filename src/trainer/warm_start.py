@@ -1,5 +1,6 @@
 """The phases of a run: cloning with DAgger, a gradual hand-over, then plain PPO."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ _MIN_CLONING_ROUNDS = 8
 _MEMORY_ROWS = 32_768
 _JUDGED_EPISODES = 16
 _CHECKPOINTED = ("memory", "recent_returns", "loosened", "loosening", "distrust")
-_LOOSEST_OUTPUT_SCALE = 0.1
+LOOSEST_OUTPUT_SCALE = 0.1
 _PACE_WITHOUT_TARGET = 0.25  # with no good return to compare with, a stall may be the optimum
 
 
@@ -22,7 +23,7 @@ class Schedule:
     The hand-over starts gently, so that a good clone does not dip: little noise, a low rate, a pull towards the
     bot. The rate and the pull always reach the values of a run from scratch. The clone is *loosened* (more noise,
     weaker preferences) only while its return is stalled short of a good one: that frees a poor clone from the bot's
-    local optimum, and would harm a good one.
+    local optimum, and would harm a good one. Where no good return is known, a trial must show that loosening gains.
     """
 
     def __init__(self, config: TrainConfig, solved_return: float | None, is_discrete: bool) -> None:
@@ -37,6 +38,7 @@ class Schedule:
         self._loosened = 0.0  # 0 is the clone as it was made, 1 as loose as it gets
         self._loosening = 0.0  # how much of that is due at the next update
         self._distrust = 0.0
+        self._permitted: int | None = 0  # updates of loosening that a trial has allowed; None once one has said no
 
     def is_cloning(self, steps: int) -> bool:
         return steps < self.handover_step
@@ -73,11 +75,11 @@ class Schedule:
             epochs=ppo.epochs,
             pull=0 if self._loosened else settings.pull * (1 - done),
             min_std=settings.std * (ppo.std / settings.std) ** self._loosened if self._loosening else 0,
-            output_scale=_LOOSEST_OUTPUT_SCALE ** (self._loosening * self._distrust),
+            output_scale=LOOSEST_OUTPUT_SCALE ** (self._loosening * self._distrust),
             fresh_optimiser=updates == 0,  # Adam's scales were those of another loss
         )
 
-    def observe(self, steps: int, returns: Array) -> None:
+    def observe(self, steps: int, returns: Array, loosening_gains: Callable[[], bool]) -> None:
         """Take in the returns of the episodes that ended by `steps`, and loosen the clone if they call for it."""
         settings, window = self._config.warm_start, max(_JUDGED_EPISODES, len(returns))
         self._recent_returns = np.concatenate([self._recent_returns, returns])[-2 * window :]
@@ -85,12 +87,23 @@ class Schedule:
         if self.is_cloning(steps):
             return
         self._memory = []
-        if self.handover_step and self._is_stalled(self._recent_returns[:-window], self._recent_returns[-window:]):
+        is_stalled = self._is_stalled(self._recent_returns[:-window], self._recent_returns[-window:])
+        if self.handover_step and is_stalled and self._loosened < 1 and self._may_loosen(loosening_gains):
             if not self._loosened:
                 self._distrust = self._judge(float(self._recent_returns[-window:].mean()))
             pace = _PACE_WITHOUT_TARGET if self._good_return is None else 1
             self._loosening = min(1 - self._loosened, pace / settings.handover_updates)
             self._loosened += self._loosening
+
+    def _may_loosen(self, loosening_gains: Callable[[], bool]) -> bool:
+        if self._good_return is not None:
+            return True
+        if self._permitted == 0:
+            self._permitted = self._config.warm_start.handover_updates if loosening_gains() else None
+        if self._permitted is None:
+            return False
+        self._permitted -= 1
+        return True
 
     def _judge(self, clone_return: float) -> float:
         """How far to shrink the actor's outputs, from 0 to 1.
@@ -124,11 +137,12 @@ class Schedule:
         return examples, passes
 
     def get_state(self) -> dict[str, Any]:
-        state = {name: getattr(self, f"_{name}") for name in _CHECKPOINTED}
+        state = {name: getattr(self, f"_{name}") for name in _CHECKPOINTED} | {"permitted": self._permitted}
         return state | {"handover_step": self.handover_step, "precision": self._config.precision}
 
     def set_state(self, state: dict[str, Any]) -> None:
         vars(self).update({f"_{name}": state[name] for name in _CHECKPOINTED})
+        self._permitted = state.get("permitted", 0)
         self.handover_step = min(state["handover_step"], self._config.steps - 1)  # `steps` may have changed
         self.handover_step -= self.handover_step % self._config.ppo.envs
         if state["precision"] != self._config.precision:  # remembered observations are in the old one

@@ -35,11 +35,17 @@ class GameBatch(ABC):
         self.masks: Array | None = None  # None until the game gives one
         self.returns = np.zeros(count)
         self.lengths = np.zeros(count, np.int64)
+        self.idle = np.zeros(count, bool)  # games whose episodes nobody wants, and which a step may skip
         self._obeys_masks = config.ppo.action_masks and isinstance(self.actions, DiscreteActions)
 
     @property
     def solved_return(self) -> float | None:
         """The `reward_threshold` that the game was registered with."""
+        return None
+
+    @property
+    def time_limit(self) -> int | None:
+        """The `max_episode_steps` that the game was made with."""
         return None
 
     @property
@@ -62,7 +68,7 @@ class GameBatch(ABC):
     def _restart(self, which: Array, cases: Array | None, seeds: Array | None) -> None: ...
 
     @abstractmethod
-    def _step(self, actions: Array, idle: Array | None) -> Step: ...
+    def _step(self, actions: Array) -> Step: ...
 
     def open_episodes(self) -> dict[str, Any] | None:
         """What `replay` needs to bring other games to the state of these, if it can."""
@@ -79,9 +85,8 @@ class GameBatch(ABC):
         self._restart(which, cases, seeds)
         self.returns[which], self.lengths[which] = 0, 0
 
-    def step(self, actions: Array, idle: Array | None = None) -> Step:
-        """Games marked `idle` may be skipped."""
-        step = self._step(self.actions.to_game(actions), idle)
+    def step(self, actions: Array) -> Step:
+        step = self._step(self.actions.to_game(actions))
         self.returns += step.rewards
         self.lengths += 1
         if (floor := self._config.game.success_above) is not None:
@@ -141,7 +146,7 @@ class CompiledBatch(GameBatch):
                 self._cases = np.zeros((self.count, *cases.shape[1:]), cases.dtype)
             self._cases[which] = cases
 
-    def _step(self, actions: Array, idle: Array | None) -> Step:
+    def _step(self, actions: Array) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         self._see(observations, info)
         self._history.append(actions)

@@ -17,6 +17,7 @@ from ...samplers.rosters import MAX_HEROES, Roster
 from ...samplers.win_models import load_win_model
 from ..config import CasesConfig, Settings, Whole
 from ..config_loading import validate
+from ..secret_settings import resolved
 from ..seeds import TRAINING_SEEDS
 
 _MOST_SEEDS, _MOST_RANGES = 1_000_000, 1000
@@ -111,28 +112,31 @@ class _DrawnSpace(CaseSpace):
         return self.draw(np.random.default_rng(int(case)), **self.settings)
 
 
-@dataclass(frozen=True)
-class _Measured(CaseSpace):
-    """A space whose features or hard set come from the user's functions of a case."""
+def _measured(space: CaseSpace, function: UsersFunction, cases: Array) -> Array:
+    values = [function(space.present(case)) for case in cases]
+    return _numbers(values, f"{function.key} '{function.reference}' returned")
 
-    space: CaseSpace
-    own_features: UsersFunction | None
-    hardness: UsersFunction | None
 
-    def _apply(self, function: UsersFunction, cases: Array) -> Array:
-        values = [function(self.present(case)) for case in cases]
-        return _numbers(values, f"{function.key} '{function.reference}' returned")
+def hardest(space: CaseSpace, hardness: UsersFunction, count: int, rng: np.random.Generator) -> Array:
+    """The hard set that `cases.hardness` gives."""
+    plain = space.space if isinstance(space, _WithOwnFeatures) else space
+    if isinstance(plain, SeedSpace):  # its uniform cases are those of training
+        unseen = space.test_set(100 * count, rng)
+        return unseen[np.argsort(-_measured(space, hardness, unseen)[:, 0], kind="stable")[:count]]
+    return top_percent(space, lambda cases: _measured(space, hardness, cases)[:, 0], count, rng)
+
+
+class _WithOwnFeatures(CaseSpace):
+    """A space whose features are the user's function of a case. They need not be equal for twins, so it has none."""
+
+    def __init__(self, space: CaseSpace, own_features: UsersFunction) -> None:
+        self.space, self._own_features, self.steps_between_draws = space, own_features, space.steps_between_draws
 
     def features(self, cases: Array) -> Array:
-        return self.space.features(cases) if self.own_features is None else self._apply(self.own_features, cases)
+        return _measured(self.space, self._own_features, cases)
 
     def hard_set(self, count: int, rng: np.random.Generator) -> Array | None:
-        if (hardness := self.hardness) is None:
-            return self.space.hard_set(count, rng)
-        if isinstance(self.space, SeedSpace):  # its uniform cases are those of training
-            unseen = self.test_set(100 * count, rng)
-            return unseen[np.argsort(-self._apply(hardness, unseen)[:, 0], kind="stable")[:count]]
-        return top_percent(self, lambda cases: self._apply(hardness, cases)[:, 0], count, rng)
+        return self.space.hard_set(count, rng)
 
     def uniform(self, chains: Array, count: int, rng: np.random.Generator) -> Array:
         return self.space.uniform(chains, count, rng)
@@ -146,8 +150,8 @@ class _Measured(CaseSpace):
     def checked(self, cases: Any) -> Array:
         return self.space.checked(cases)
 
-    def twins(self, cases: Array, rng: np.random.Generator) -> Array:
-        return cases if self.own_features else self.space.twins(cases, rng)
+    def rerolled(self, cases: Array, rng: np.random.Generator) -> Array:
+        return self.space.rerolled(cases, rng)
 
     def test_set(self, count: int, rng: np.random.Generator) -> Array:
         return self.space.test_set(count, rng)
@@ -162,17 +166,16 @@ class _Measured(CaseSpace):
 def own_space(config: CasesConfig) -> CaseSpace | None:
     if config.sampler is None:
         return None
+    settings = resolved(config.settings, "cases.settings")
     if config.sampler in _SAMPLERS:
-        space = _SAMPLERS[config.sampler](config.settings)
+        space = _SAMPLERS[config.sampler](settings)
     elif ":" in config.sampler:
         own = UsersFunction(config.sampler, "cases.sampler")
         is_space = isinstance(own.function, type) and issubclass(own.function, CaseSpace)
-        space = own(**config.settings) if is_space else _DrawnSpace(own, config.settings)
+        space = own(**settings) if is_space else _DrawnSpace(own, settings)
     else:
         raise HardmodeError(
             f"Unknown cases.sampler '{config.sampler}'.{suggest(config.sampler, _SAMPLERS)} "
             f"It is one of {', '.join(_SAMPLERS)}, or module:callable."
         )
-    features = UsersFunction(config.features, "cases.features") if config.features else None
-    hardness = UsersFunction(config.hardness, "cases.hardness") if config.hardness else None
-    return _Measured(space, features, hardness) if features or hardness else space
+    return _WithOwnFeatures(space, UsersFunction(config.features, "cases.features")) if config.features else space

@@ -40,6 +40,11 @@ class PlainBatch(GameBatch):
         threshold: float | None = getattr(self._envs[0].spec, "reward_threshold", None)
         return threshold
 
+    @property
+    def time_limit(self) -> int | None:
+        steps: int | None = getattr(self._envs[0].spec, "max_episode_steps", None)
+        return steps
+
     def each_observation(self) -> Iterable[Any]:
         return self._raw
 
@@ -92,12 +97,12 @@ class PlainBatch(GameBatch):
             raise HardmodeError(f"cases.option=null needs cases that are dicts, not {shown(given)}.")
         return {"options": given if settings.option is None else {settings.option: given}}
 
-    def _step(self, actions: Array, idle: Array | None) -> Step:
+    def _step(self, actions: Array) -> Step:
         rewards: list[Any] = [0.0] * self.count
         terminated, ended = np.zeros((2, self.count), bool)
         successes = np.full(self.count, np.nan)
         chosen = actions.tolist() if actions.ndim == 1 and actions.dtype.kind == "i" else actions
-        for index in range(self.count) if idle is None else np.flatnonzero(~idle).tolist():
+        for index in (~self.idle).nonzero()[0].tolist():
             try:
                 result = self._envs[index].step(chosen[index])
             except Exception as error:

@@ -18,6 +18,7 @@ from ray.tune import Trainable
 from ...runtime.arrays import Array
 from ...runtime.session import without_native_warning
 from ...samplers.actors import LEAD, CaseSupply
+from ..clone_trial import loosening_gains
 from ..config import TrainConfig
 from ..curriculum import Curriculum
 from ..games.catalog import find_game
@@ -25,7 +26,7 @@ from ..league import League
 from ..normaliser import Normaliser
 from ..recordings import Demonstrations
 from ..seeds import Purpose
-from ..teacher import earlier_policy
+from ..teacher import as_player, earlier_policy
 from ..warm_start import Schedule
 from .common import Trainer, apply_shared_settings
 from .fleet import Fleet
@@ -101,10 +102,12 @@ class HardmodePPO(Trainer, Algorithm):
         samples, episodes, _ = self._play(lesson)
         step_count = count_rows(samples)
         self.has_seen_masks |= ACTION_MASK in samples
+        self.has_seen_success |= not np.isnan(episodes.successes).all()
         losses = self._learn(samples, lesson)
 
         self.metrics.log_value((ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME), step_count, reduce="lifetime_sum")
-        self.curves = {f"loss/{name}": value for name, value in losses.items()} | _episode_curves(episodes)
+        self.curves = {f"loss/{name}": value for name, value in losses.items()}
+        self.curves |= _episode_curves(episodes, self.has_seen_success)
         if self.settings.warm_start.enabled:
             self.curves |= {"warm_start/cloning": float(self.is_cloning), "warm_start/pull": lesson.pull}
         # While the bot plays, outcomes say nothing of the agent's weak spots.
@@ -117,7 +120,13 @@ class HardmodePPO(Trainer, Algorithm):
         self._updates += 1
         if self._supply is not None:
             self._supply.drop_oldest()
-        schedule.observe(self.steps, episodes.returns[~episodes.tilted & (episodes.opponents == BOT)])
+        usual = ~episodes.tilted & (episodes.opponents == BOT)
+        schedule.observe(self.steps, episodes.returns[usual], self._loosening_gains)
+
+    def _loosening_gains(self) -> bool:
+        teacher = as_player(self._teacher_policy, self.settings)
+        rng = np.random.default_rng(self._seed(Purpose.CLONE_TRIAL))
+        return loosening_gains(self.settings, self.current_policy(), teacher, rng)
 
     def _find_teacher(self) -> None:
         """A teacher that is no bot is a policy: an earlier run's, or the agent's own after the demonstrations."""
@@ -190,6 +199,7 @@ class HardmodePPO(Trainer, Algorithm):
             "teacher": self._teacher_policy,
             "normaliser": self.normaliser and asdict(self.normaliser),
             "has_seen_masks": self.has_seen_masks,
+            "has_seen_success": self.has_seen_success,
             "snapshots": self._fleet.snapshots,
         }
         if self._supply is None:
@@ -199,10 +209,11 @@ class HardmodePPO(Trainer, Algorithm):
     def set_own_state(self, state: dict[str, Any]) -> None:
         self._updates, self._value_scale = state["updates"], state["value_scale"]
         self._teacher_policy, self.has_seen_masks = state["teacher"], state["has_seen_masks"]
+        self.has_seen_success = state.get("has_seen_success", False)
         self.normaliser = state["normaliser"] and Normaliser(**state["normaliser"])
         self.schedule.set_state(state["schedule"])
         self._league.set_state(state["league"])
-        if self._supply is not None:
+        if self._supply is not None and "supply" in state:
             self._curriculum.set_state(state["curriculum"])
             self._supply.set_state(state["supply"])
         if len(state["snapshots"]) == len(self._fleet.snapshots):  # else the games are shared out anew, and restart
@@ -214,11 +225,12 @@ class HardmodePPO(Trainer, Algorithm):
         super().cleanup()
 
 
-def _episode_curves(episodes: Episodes) -> dict[str, float]:
-    told = ~np.isnan(episodes.successes) & (episodes.opponents == BOT)
+def _episode_curves(episodes: Episodes, has_seen_success: bool) -> dict[str, float]:
+    successes = np.nan_to_num(episodes.successes)  # a game may report only its wins
+    told = has_seen_success & (episodes.opponents == BOT)
     groups: dict[str, Array] = {
         "train/return": episodes.returns,
-        "train/success_uniform": episodes.successes[told & ~episodes.tilted],
-        "train/success_tilted": episodes.successes[told & episodes.tilted],
+        "train/success_uniform": successes[told & ~episodes.tilted],
+        "train/success_tilted": successes[told & episodes.tilted],
     }
     return {name: float(values.mean()) for name, values in groups.items() if len(values)}

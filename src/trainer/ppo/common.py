@@ -2,6 +2,7 @@
 
 import tempfile
 from contextlib import closing
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from ..graphs import playing_graph
 from ..normaliser import Normaliser
 from ..policy import Policy, policy_state
 from ..precision import resolve_precision
+from ..secret_settings import without_secrets
+from ..trust import policies_in
 from .module import module_settings, module_spec
 
 _OWN_STATE = "hardmode"
@@ -40,6 +43,16 @@ def apply_shared_settings(config: Any, settings: TrainConfig) -> None:
     config.debugging(log_level="ERROR", log_sys_usage=False)
 
 
+def _without_module_secrets(state: dict[str, Any]) -> dict[str, Any]:
+    """Each stored policy has its own copy of `ppo.module_settings`."""
+    if not state["config"]["ppo"]["module_settings"]:
+        return state
+    state = deepcopy(state)
+    for network in (policy["network"] for policy in policies_in(state)):
+        network["module_settings"] = without_secrets(network["module_settings"], "ppo.module_settings")
+    return state
+
+
 class Trainer:
     """Mixed in ahead of an RLlib `Algorithm`: what a run needs to know of it."""
 
@@ -51,6 +64,7 @@ class Trainer:
     steps = 0
     normaliser: Normaliser | None = None
     has_seen_masks = False
+    has_seen_success = False
     served: CaseBatch | None = None  # the cases of the last iteration
     curves: dict[str, float]  # the metrics of the last iteration
 
@@ -103,13 +117,15 @@ class Trainer:
 
     def checkpoint_files(self, notes: dict[str, Any]) -> dict[str, bytes]:
         state: dict[str, Any] = {
-            "config": self.settings.model_dump(mode="json"),
+            "config": self.settings.as_stored(),
             "policy": self._policy_state(),
             "optimisers": self._learner_state(COMPONENT_OPTIMIZER),
             "training": {"steps": self.steps, **self.own_state()},
         }
         graph = playing_graph(Policy(state["policy"]), self.settings.evaluation.sample_actions)
-        return state_files(state | notes, CHECKPOINT_VERSION, {GRAPH_FILE: graph.SerializeToString()})
+        return state_files(
+            _without_module_secrets(state) | notes, CHECKPOINT_VERSION, {GRAPH_FILE: graph.SerializeToString()}
+        )
 
     def restore_checkpoint(self, state: dict[str, Any]) -> None:
         for optimiser in state["optimisers"].values():  # JSON turned the parameters' numbers into text

@@ -16,7 +16,7 @@ from ..games.batch import GameBatch, Player
 from ..games.plain import open_games
 from ..policy import Policy
 from ..seeds import TRAINING_SEEDS
-from ..teacher import Bot
+from ..teacher import as_player
 from .advantages import estimate_advantages
 from .distributions import distribution
 from .module import Agent, pack_observations
@@ -171,8 +171,7 @@ class Share:
             choice[ACTION_MASK] = games.masks.copy()
         if plan.ask_teacher:
             if self._teacher is None:
-                bot = self._settings.warm_start.teacher or ""
-                self._teacher = Policy(plan.teacher_policy).player() if plan.teacher_policy else Bot(bot)
+                self._teacher = as_player(plan.teacher_policy, self._settings)
             choice[TEACHER_ACTIONS] = self._teacher(games)
             if plan.teacher_share:
                 led = rng.random(games.count) < plan.teacher_share
