@@ -221,3 +221,15 @@ def test_rows_are_read_as_the_models_table_was(store):
         Path("german/hardmode.json").write_text(json.dumps(card | notation))
         with pytest.raises(HardmodeError, match="decimals or thousands"):
             load_model("german").read_rows("row.csv")
+
+
+def test_columns_of_tiny_numbers_are_fitted_and_explained(store):
+    table = (NUMBERS[["stat 0", "stat 1"]].astype(float) * 1e-9).assign(rate=lambda rows: rows["stat 0"] + 5e-9)
+    table.to_csv("tiny.csv", index=False)
+    assert fit_table("tiny.csv", "rate", "tiny").scores["r2"] > 0.95
+    model, rows = load_model("tiny"), table[:5]
+    masked = model.explain(rows, check=True)
+    assert masked.check.agrees
+    for result in (masked, model.explain_by_retraining(rows, table)):
+        assert result.predictions == pytest.approx(rows.rate, rel=0.05, abs=0)
+        assert result.values[:, 0] == pytest.approx(rows.rate - result.base_value, abs=3e-10)

@@ -20,11 +20,12 @@ from ..runtime.tables import find_column, read_table_and_notation
 from ..runtime.tracking import MODEL_ARTIFACT
 from .explainer import MAX_BACKGROUND
 from .features import MAX_PLAYERS
-from .models.boosters import scale_of
+from .models.boosters import rescaled, scale_of
 from .models.schema import AMOUNT, Schema
 from .targets import Target
 
 _LEAST_UNITS = 20
+_SMALL_SPREAD = 0.01
 _TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.1
 _DEPTHS, _MAX_ROUNDS, _PATIENCE = (3, 6), 500, 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^index$|^unnamed)|[a-z](Id|ID)$")
@@ -97,7 +98,9 @@ def _fit(
     training, validation, test = _split(frame[[split_by]] if split_by else features.assign(**{goal.name: labels}), rng)
     schema = Schema.infer(features, np.where(training, labels, np.nan))
     cells = schema.encode(features)
-    booster, settings = _best_booster(cells, labels, training, validation, goal.settings | {"seed": seed})
+    unit = 1.0 if goal.classes else _unit(labels[training])
+    booster, settings = _best_booster(cells, labels / unit, training, validation, goal.settings | {"seed": seed})
+    booster = booster if unit == 1 else rescaled(booster, unit)
     scores = goal.scores(labels[test], booster.inplace_predict(cells[test]))
     booster.save_model(folder / "model.json")
     background = rng.permutation(np.flatnonzero(training))[:MAX_BACKGROUND]
@@ -106,6 +109,7 @@ def _fit(
         "target": goal.name,
         "classes": goal.classes,
         "settings": settings,
+        "unit": unit,
         "rounds": booster.num_boosted_rounds(),
     }
     columns = [CardColumn(name=one.name, levels=list(one.levels) or None) for one in schema.columns]
@@ -116,6 +120,12 @@ def _fit(
         run.log_metrics(scores, 0)
         run.client.log_artifacts(run.id, str(folder), MODEL_ARTIFACT)
     return TableFit(run.id, len(frame), len(columns), skipped, left_out, goal.outputs[0], scores)
+
+
+def _unit(labels: Array) -> float:
+    """XGBoost makes no split that gains under 1e-6, so a target of small numbers is fitted in a smaller unit."""
+    spread = float(labels.std())
+    return spread if 0 < spread < _SMALL_SPREAD else 1.0
 
 
 def _is_identifier(cells: pd.Series) -> bool:

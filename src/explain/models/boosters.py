@@ -33,6 +33,18 @@ def xgboost_reason(error: Exception) -> str:
     return re.sub(r"^\[.*?\] \S+ ", "", str(error).splitlines()[0])[:300]
 
 
+def rescaled(booster: xgboost.Booster, factor: float) -> xgboost.Booster:
+    """The regression model whose predictions are `factor` times as large."""
+    stored = json.loads(booster.save_raw("json"))
+    sizes = stored["learner"]["learner_model_param"]
+    sizes["base_score"] = json.dumps([factor * score for score in json.loads(sizes["base_score"])])
+    for tree in stored["learner"]["gradient_booster"]["model"]["trees"]:
+        nodes = zip(tree["split_conditions"], tree["left_children"], strict=True)
+        tree["split_conditions"] = [factor * value if child < 0 else value for value, child in nodes]  # leaves' values
+        tree["base_weights"] = [factor * weight for weight in tree["base_weights"]]
+    return xgboost.Booster(model_file=bytearray(json.dumps(stored).encode()))
+
+
 class BoosterPredictor:
     precision: type = np.float32
 

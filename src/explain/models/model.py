@@ -122,9 +122,12 @@ class Model:
         goal = Target(self.fitting["target"], tuple(self.fitting["classes"]))
         labels = goal.encode(training[find_column(training, goal.name, "The training table")])
         known, encoded = ~np.isnan(labels), self.schema.encode(rows)
+        unit = self.fitting.get("unit", 1.0)  # in which the target was fitted
+        if options.get("precision"):
+            options["precision"] /= unit
         explainer = RetrainingExplainer(
             self.schema.encode(training)[known],
-            labels[known],
+            labels[known] / unit,
             settings=self.fitting["settings"],
             rounds=self.fitting["rounds"],
             feature_names=self.schema.names,
@@ -132,4 +135,6 @@ class Model:
             output_names=self.outputs,
             **options,
         )
-        return replace(explainer.explain(encoded), rows=self.schema.decode(encoded))
+        found = explainer.explain(encoded)
+        figures = {name: unit * getattr(found, name) for name in ("values", "stderr", "base_value", "predictions")}
+        return replace(found, rows=self.schema.decode(encoded), **figures)
