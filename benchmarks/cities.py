@@ -15,13 +15,14 @@ from measuring import last_json_line, parser, show, summary
 from scipy import sparse, spatial
 from shapley_cases import DATA
 
-from hardmode.city import drive_ring, krige, load_map
+from hardmode.city import drive_ring, drive_routes, krige, load_map, patrol_routes
 from hardmode.city.kriging import hidden_scores
 from hardmode.city.sensor_files import read_adjacency, read_readings
 from hardmode.samplers import sample_regions
 from hardmode.samplers.diagnostics import effective_sample_size
 
 SEEDS, REGION, THESIS_SECONDS = range(5), 20, 4
+COVERAGE_SEEDS = range(20)  # the calibration was designed on seeds from 100 up
 
 
 def timed(function, *arguments):
@@ -92,10 +93,14 @@ def traffic():
     return results
 
 
+def los_angeles_week():
+    adjacency, names = read_adjacency(DATA / "traffic" / "los_adj.csv")
+    return adjacency, read_readings(DATA / "traffic" / "los_speed.csv.gz", 207, names, None).to_numpy()
+
+
 def los_angeles():
     """50 sensors hidden, and the last 30% of the week scored."""
-    adjacency, names = read_adjacency(DATA / "traffic" / "los_adj.csv")
-    truth, rows = read_readings(DATA / "traffic" / "los_speed.csv.gz", 207, names, None).to_numpy(), []
+    (adjacency, truth), rows = los_angeles_week(), []
     scored = np.where(np.arange(len(truth))[:, None] >= 0.7 * len(truth), truth, np.nan)
     for seed in SEEDS:
         readings = truth.copy()
@@ -106,19 +111,52 @@ def los_angeles():
     return {key: summary([row[key] for row in rows]) | {"mean": np.mean([row[key] for row in rows])} for key in rows[0]}
 
 
-def large_field():
-    """10,000 nodes joined to their 6 nearest, a fifth with sensors, 100 times."""
-    rng = np.random.default_rng(0)
+def made_up_field(rng):
+    """10,000 nodes joined to their 6 nearest, and 100 times."""
     distances, nearest = spatial.KDTree(places := rng.random((10_000, 2))).query(places, 7)
     adjacency = sparse.csr_array(
         (np.exp(-((distances / 0.01) ** 2)).ravel(), (np.arange(70_000) // 7, nearest.ravel()))
     )
     adjacency = adjacency.maximum(adjacency.T)
     waves = np.cos(places @ rng.normal(0, 30, (2, 200)) + rng.uniform(0, 7, 200))
-    truth = rng.normal(0, 0.1, (100, 200)) @ waves.T + rng.normal(0, 0.2, (100, 10_000))
+    return adjacency, rng.normal(0, 0.1, (100, 200)) @ waves.T + rng.normal(0, 0.2, (100, 10_000))
+
+
+def large_field():
+    """A fifth of the nodes have sensors."""
+    adjacency, truth = made_up_field(rng := np.random.default_rng(0))
     readings = np.where(rng.random(10_000) < 0.2, truth, np.nan)
     field, seconds = timed(krige, adjacency, readings)
     return hidden_scores(field, adjacency, readings, truth) | {"seconds": seconds}
+
+
+def coverage():
+    """How often the 95% intervals hold what was hidden: whole sensors, single readings, or runs of 24."""
+
+    def measure(adjacency, truth, share, length=None, seeds=COVERAGE_SEEDS):
+        (times, nodes), shares = truth.shape, []
+        for rng in map(np.random.default_rng, seeds):
+            if length:
+                is_hidden = (rng.random((times, nodes)) < share).repeat(length, axis=0)[:times]
+            else:
+                is_hidden = rng.permutation(nodes) < share * nodes
+            readings = np.where(is_hidden, np.nan, truth)
+            shares.append(hidden_scores(krige(adjacency, readings), adjacency, readings, truth)["coverage"])
+        return summary(shares) | {"mean": np.mean(shares), "std": np.std(shares, ddof=1)}
+
+    ngsim = np.loadtxt(DATA / "traffic" / "ngsim_speed_field.csv.gz", delimiter=",").T
+    results, sets = {}, {"Los Angeles": los_angeles_week(), "NGSIM": (nx.adjacency_matrix(nx.path_graph(200)), ngsim)}
+    for name, (adjacency, truth) in sets.items():
+        results[f"{name}, a quarter of the sensors"] = measure(adjacency, truth, 0.25)
+        results[f"{name}, three quarters of the sensors"] = measure(adjacency, truth, 0.75)
+        results[f"{name}, single readings"] = measure(adjacency, truth[:500], 0.3, 1, SEEDS)
+        results[f"{name}, runs of 24 readings"] = measure(adjacency, truth[:500], 0.2, 24, SEEDS)
+    city = load_map(DATA / "cities" / "lille_iris.geojson")
+    routes = patrol_routes(city, sample_regions(city.adjacency, 10, 200))
+    speeds = drive_routes(routes, int(12 * routes.lane_km), window=120).speeds
+    results["Lille, four fifths of the streets"] = measure(city.streets.adjacency(), speeds, 0.8)
+    results["made up, four fifths of the nodes"] = measure(*made_up_field(np.random.default_rng(0)), 0.8, seeds=SEEDS)
+    return results
 
 
 def large_map(file):
@@ -139,7 +177,7 @@ def large():
 
 
 def main():
-    studies = {study.__name__: study for study in (regions, traffic, los_angeles, large)}
+    studies = {study.__name__: study for study in (regions, traffic, los_angeles, coverage, large)}
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=studies, action="append")
     arguments.add_argument("--one", help="one large job in this process: a map's file, or nothing for the field")

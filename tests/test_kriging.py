@@ -213,6 +213,31 @@ def test_text_columns_are_written_beside_the_field(header, folder):
     assert mean["b"].between(1, 6).all()
 
 
+@pytest.mark.parametrize(("cells", "nodes"), [(["#DIV/0!", 49.5, 47.5], 3), (["rain", "sun", "fog"], 2)])
+def test_a_first_row_with_one_word_is_not_lost_as_names(cells, nodes, folder):
+    (file := folder / "speeds.csv").write_text("{},42,60\n{},41,58\n{},40,57\n".format(*cells))
+    with pytest.raises(HardmodeError, match=f"'{cells[0]}' among numbers"):
+        read_readings(file, nodes, None, None)
+
+
+def test_numbers_may_name_sensors_beside_text(folder):
+    (file := folder / "speeds.csv").write_text("701,702,weather\n61.5,60,rain\n58.5,57,sun\n")
+    assert read_readings(file, 2, None, None).to_numpy().tolist() == [[61.5, 60], [58.5, 57]]
+    file.write_text("time,288.54,288.84\n08:00,61.5,60\n08:05,58.5,57\n")  # sensors named by their mileposts
+    assert read_readings(file, 2, None, None).to_numpy().tolist() == [[61.5, 60], [58.5, 57]]
+
+
+def test_weights_may_carry_notes(folder):
+    (file := folder / "weights.csv").write_text("road,sensor,a,b\nA1,b,2,0\nA25,a,0,2\n")
+    assert read_adjacency(file)[0].tolist() == [[0, 2], [2, 0]]
+
+
+def test_one_misspelt_place_does_not_shuffle_the_others(folder):
+    (file := folder / "places.csv").write_text("sensor,x,y\nc,5,6\nbb,3,4\na,1,2\n")
+    with pytest.raises(HardmodeError, match="the row for 'b'"):
+        read_places(file, ["a", "b", "c"])
+
+
 def test_the_congestion_example_runs(data, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["congestion.py", str(data / "cities" / "lille_iris.geojson")])
     scores = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "congestion.py"))["scores"]

@@ -41,6 +41,7 @@ def read_features(file: Path, layer: str | None) -> Any:
         options = {"ARRAY_AS_STRING": "YES"} if is_geojson(file) else {}  # pyogrio fails on a list of true and false
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Could not parse column")  # lists among words stay text, which is read
+            warnings.filterwarnings("ignore", "invalid value")  # such a feature is refused later, by its number
             features = geopandas.read_file(
                 file.resolve(), layer=layer or layers[0], columns=columns, on_invalid="fix", **options
             )

@@ -1,6 +1,7 @@
 """Tables of weights, readings and places, matched node by node."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -61,12 +62,24 @@ def _without_trailing_separator(table: pd.DataFrame, width: int) -> pd.DataFrame
     return table.iloc[:, :-1] if is_spare else table
 
 
+def _keys(cells: pd.Series) -> pd.Index:
+    return pd.Index([name_key(_name(cell)) for cell in cells])
+
+
+def _without_notes(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop each column of text but the one that names the rows."""
+    names = set(map(name_key, table.columns))
+    return table.drop(columns=[name for name, own in table.items() if _is_text(own) and names.isdisjoint(_keys(own))])
+
+
 def read_adjacency(file: Path) -> tuple[Array, list[str] | None]:
     """A square table, with or without a row and a column of names."""
     table = read_table(file)
     table = _without_trailing_separator(table, len(table))
     if is_unnamed(table) and (len(table) == table.shape[1] + 1 or pd.isna(table.iat[0, 0])):
         table = _with_first_row_as_names(table)
+    if not is_unnamed(table) and table.shape[1] > len(table) + 1:
+        table = _without_notes(table)
     if table.shape[1] == len(table) + 1 and not is_unnamed(table):
         labels = next(iter(table.select_dtypes(exclude="number")), table.columns[0])
         table = table.set_index(labels).rename(index=lambda label: name_key(_name(label)))
@@ -118,6 +131,29 @@ def _is_silent(cells: pd.Series) -> bool:
     return _is_text(cells) and cells.dtype.kind != "b" and not cells.dropna().astype(str).str.contains(r"\d").any()
 
 
+def _titles_digits(labels: pd.Index) -> bool:
+    """Whether a plain word stands above times or the like, as only a header's would."""
+    return not re.search(r"\d", labels.name) and bool(labels.astype(str).str.contains(r"\d").any())
+
+
+def _require_true_header(readings: pd.DataFrame, file: Path) -> None:
+    """One word in a first row of readings makes it pass for a header, which would lose that row."""
+    names, index = readings.columns, readings.index
+    numbers = pd.to_numeric(names.str.replace(",", "."), errors="coerce").to_numpy(float)
+    if np.isnan(numbers).mean() > 0.5 or is_unnamed(readings):
+        return
+    if any(_titles_digits(index.get_level_values(title)) for title in index.names if title):
+        return
+    with suppress(HardmodeError):
+        if _starts_with_ids(pd.DataFrame(np.vstack([numbers, readings])).rename(columns=str)):
+            return
+    word = next(filter(None, [*names[np.isnan(numbers)], *index.names]), names[0])
+    raise HardmodeError(
+        f"{file}: the first row has '{word}' among numbers, so it could be names or readings. Give --header, or put "
+        "a row of names above it."
+    )
+
+
 def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool | None) -> pd.DataFrame:
     """A column for each node, in the graph's order, with times and other labels as the index.
 
@@ -125,7 +161,8 @@ def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool 
     """
     table = read_table(file)
     table = _without_trailing_separator(table, nodes + sum(_is_text(cells) for _, cells in table.items()))
-    if is_unnamed(table) and (_starts_with_ids(table) if header is None else header):
+    has_header = not is_unnamed(table)
+    if not has_header and (_starts_with_ids(table) if header is None else header):
         table = _with_first_row_as_names(table)
     if table.columns.has_duplicates:
         raise HardmodeError(f"{file} has two columns for '{table.columns[table.columns.duplicated()][0]}'.")
@@ -137,6 +174,8 @@ def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool 
     table = table.assign(**{column: np.nan for column, cells in table.items() if _is_silent(cells)})
     readings = pd.DataFrame(_numbers(table, file), table.index, table.columns)
     if names is None or not is_named:
+        if has_header and not header:
+            _require_true_header(readings, file)
         if readings.shape[1] != nodes:
             raise HardmodeError(f"{file} has {readings.shape[1]} columns of readings, but the graph has {nodes} nodes.")
         return readings
@@ -153,10 +192,14 @@ def read_readings(file: Path, nodes: int, names: list[str] | None, header: bool 
 def read_places(file: Path, nodes: list[str]) -> Array:
     """Longitude and latitude for each node: by name if a column has the nodes' names, and else in order."""
     table, keys = read_table(file).rename(columns=name_key), list(map(name_key, nodes))
-    for _, cells in table.items():
-        if (labels := pd.Index([name_key(_name(cell)) for cell in cells])).is_unique and set(keys) <= set(labels):
-            table = table.iloc[labels.get_indexer(keys)]
-            break
+    matches = {column: len(set(_keys(cells)) & set(keys)) for column, cells in table.items()}
+    column = max(matches, key=matches.__getitem__)
+    labels, is_counter = _keys(table[column]), (np.diff(as_numbers(table[[column]])[:, 0]) == 1).all()
+    if matches[column] == len(keys) and labels.is_unique:
+        table = table.iloc[labels.get_indexer(keys)]
+    elif matches[column] > len(keys) / 2 and not is_counter:
+        odd = [*labels[labels.duplicated()], *(node for node in nodes if name_key(node) not in labels)]
+        raise HardmodeError(f"{file}: column '{column}' must name each node once. Mend the row for '{odd[0]}'.")
     pairs = [pair for pair in (["longitude", "latitude"], ["lon", "lat"], ["x", "y"]) if set(pair) <= set(table)]
     if not pairs or len(table) != len(nodes):
         raise HardmodeError(
