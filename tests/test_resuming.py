@@ -16,11 +16,12 @@ from processes import free_port, hardmode, started
 from toy_matches import log_of
 
 from hardmode.runtime.errors import HardmodeError
+from hardmode.runtime.files import read_files
 from hardmode.runtime.jobs import Dashboard
 from hardmode.runtime.processes import end_trees, is_listening, wait_until
 from hardmode.runtime.ui import server_command
 from hardmode.trainer import load_policy, resume, train
-from hardmode.trainer.checkpoints import read_checkpoint
+from hardmode.trainer.checkpoints import open_checkpoint, read_checkpoint
 
 QUICK = {"evaluation": {"episodes": 100, "curve_episodes": 50, "hard_episodes": 100, "points": 2}}
 SMALL = QUICK | {"steps": 40_000, "ppo.envs": 64, "ppo.batch": 1024, "ppo.minibatch": 512, "warm_start.max_steps": 4096}
@@ -129,7 +130,9 @@ class TestInOneProcess:
         def take_over(progress):
             if progress.steps == 1024:
                 runs[0].courier.wait(60)
-                later.append(resume(runs[0].id, ["steps=1536"], trust_code=True))
+                with open_checkpoint(runs[0].id) as (found, _):
+                    later.append(resume(runs[0].id, ["steps=1536"], trust_code=True))
+                    runs[0].upload("checkpoints/step_000000002048", read_files(found))  # as if it was under way
 
         with pytest.raises(HardmodeError, match="Another job has resumed"):
             train(TOY, {"experiment": "live"}, on_start=runs.append, on_progress=take_over)
