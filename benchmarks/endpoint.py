@@ -20,8 +20,7 @@ import aiohttp
 import numpy as np
 import orjson
 import psutil
-from measuring import note, parser, show, summary
-from shapley_cases import DATA
+from measuring import DATA, note, parser, show, summary
 
 from hardmode.explain import Explainer, fit_table, load_model
 from hardmode.explain.models.model import Model
@@ -50,7 +49,7 @@ class ShapExplainer(Explainer):
 
 @dataclass(frozen=True)
 class ShapModel(Model):
-    def explainer(self, output=None, **options):
+    def explainer(self, output=None, groups=None, **options):
         return ShapExplainer(
             self.predictor, self.background, feature_names=self.schema.names, trees=self.predictor.trees
         )

@@ -150,9 +150,8 @@ def exported(_):
             return actions[:, None]
 
         scores = [float(curve[-1, 1]) for curve in run.scores.values()]
-        rows.append(
-            {"scores": evaluator.both_scores(player), "trained": scores, "actions": len(same), "same": int(sum(same))}
-        )
+        played = [outcomes.score() for outcomes in evaluator.play_sets(player).values()]
+        rows.append({"scores": played, "trained": scores, "actions": len(same), "same": int(sum(same))})
     return dict(enumerate(rows))
 
 

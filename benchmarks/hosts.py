@@ -26,6 +26,7 @@ class Host:
         script = f"{hide}ip link set lo up && echo ready && exec cat"
         command = ["unshare", "--net", "--mount", "sh", "-c", script]
         self.holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.holder.stdout
         assert self.holder.stdout.readline() == b"ready\n"
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith(("RAY_", "MLFLOW_"))
@@ -34,8 +35,8 @@ class Host:
 
     def start(self, *command, **variables):
         enter = ["nsenter", f"--target={self.holder.pid}", "--net", "--mount", f"--wd={self.folder}"]
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([*enter, *map(str, command)], env=self.environment | variables, **streams)
+        words, environment = [*enter, *map(str, command)], self.environment | variables
+        return subprocess.Popen(words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def run(self, *command, **variables):
         with self.start(*command, **variables) as process:

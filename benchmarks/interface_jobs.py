@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 
 class Job(NamedTuple):
     command: str  # {n} is the size
     unit: str
-    sizes: tuple[int, int]
+    sizes: tuple[int, ...]  # a small one and a large one, or none
     call: Callable[[int], object] | None = None
 
 
@@ -23,9 +23,19 @@ class _Part:
         return getattr(import_module(self._name), attribute)
 
 
-city, explain, samplers, trainer = (_Part(f"hardmode.{name}") for name in ("city", "explain", "samplers", "trainer"))
-peeling, mixing = _Part("hardmode.samplers.peeling"), _Part("hardmode.samplers.mixing")
-pandas, tables = _Part("pandas"), _Part("hardmode.runtime.tables")
+if TYPE_CHECKING:
+    import pandas
+
+    from hardmode import city, explain, samplers, trainer
+    from hardmode.runtime import tables
+    from hardmode.samplers import mixing, peeling
+else:
+    city, explain, samplers, trainer = map(
+        _Part, ["hardmode.city", "hardmode.explain", "hardmode.samplers", "hardmode.trainer"]
+    )
+    peeling, mixing = _Part("hardmode.samplers.peeling"), _Part("hardmode.samplers.mixing")
+    pandas, tables = _Part("pandas"), _Part("hardmode.runtime.tables")
+
 POLICY = "models:/dungeon/1"
 
 

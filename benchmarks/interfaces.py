@@ -27,8 +27,8 @@ PARTS = ("commands", "calls", "servers")
 def started(arguments, variables=None):
     """Yield the process and its figures. Memory is the most that its tree held (PSS), or its own peak if larger."""
     figures, began = {"megabytes": 0}, time.perf_counter()
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    process = subprocess.Popen([COMMAND, *shlex.split(arguments)], env=os.environ | (variables or {}), **streams)
+    command, environment = [COMMAND, *shlex.split(arguments)], os.environ | (variables or {})
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     ended = threading.Event()
 
     def watch():
@@ -89,7 +89,7 @@ def time_routes(url):
 
     session = requests.Session()
     (row,) = session.get(f"{url}/models").json()["models"][0]["example"]["rows"]
-    bodies = {"health": None, "models": None, "openapi.json": None}
+    bodies = dict.fromkeys(["health", "models", "openapi.json"])
     bodies |= {f"explain, {count} rows": {"rows": [row] * count} for count in (1, 1000)}
     figures = {}
     for name, body in bodies.items():

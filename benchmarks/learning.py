@@ -28,7 +28,7 @@ def watched_command(*arguments):
             with suppress(psutil.NoSuchProcess, subprocess.TimeoutExpired):
                 peak = np.maximum(peak, tree_memory(process.pid))
                 process.wait(2)
-        result = json.load(process.stdout)
+        result = json.loads(process.communicate()[0])
     result |= {"wall_seconds": time.perf_counter() - started, "rss_gb": peak[0] / 1e9, "pss_gb": peak[1] / 1e9}
     note(*arguments, result)
     return result

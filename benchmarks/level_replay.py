@@ -42,6 +42,7 @@ class ReplayPPO(HardmodePPO):
         return (1 - STALENESS) * by_rank / by_rank.sum() + STALENESS * by_age / by_age.sum()
 
     def _play(self, lesson):
+        assert self.served is not None
         cases, replayed = self.served.cases.copy(), np.zeros(len(self.served.cases), bool)
         if len(self.buffer) >= BUFFER // 2:
             replayed, levels = self.rng.random(len(cases)) < REPLAY_SHARE, list(self.buffer)
@@ -76,6 +77,7 @@ def train_with_replay(config, score, temperature, points):
     for point in range(1, points + 1):
         while algorithm.steps < config.steps * point / points:
             algorithm.train()
-        curve.append((algorithm.steps, *evaluator.both_scores(evaluator.player(algorithm.current_policy()))))
+        sets = evaluator.play_sets(evaluator.player(algorithm.current_policy()))
+        curve.append((algorithm.steps, sets["score"].score(), sets["hard_score"].score()))
     algorithm.stop()
     return np.array(curve)

@@ -6,9 +6,12 @@ import platform
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def parser(description):

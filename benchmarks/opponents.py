@@ -5,8 +5,7 @@ import time
 
 import gymnasium
 import numpy as np
-from measuring import last_json_line, note, parser, show, summary
-from shapley_cases import DATA
+from measuring import DATA, last_json_line, note, parser, show, summary
 
 from hardmode.trainer.games import ARENA_ID
 from hardmode.trainer.games.arena.state import GOING_ON

@@ -1,12 +1,7 @@
-"""shapiq's strongest estimators of Shapley values. Runs under Python 3.12, on cases that shapley_accuracy.py saved."""
-
-import json
-import sys
-import warnings
+"""shapiq's strongest estimators of Shapley values."""
 
 import numpy as np
 from shapiq.approximator import LeverageSHAP, OddSHAP, RegressionMSR
-from shapley_cases import Case
 
 ESTIMATORS = {
     "oddshap": lambda players, seed: OddSHAP(players, random_state=seed),
@@ -24,8 +19,7 @@ def masking_game(model, row, background):
     return worth
 
 
-def main(folder, name, background_size, coalitions):
-    case = Case.load(folder, name)
+def shapiq_errors(case, background_size, coalitions):
     players, errors = case.rows.shape[1], {}
     for label, estimator in ESTIMATORS.items():
         values = []
@@ -34,9 +28,4 @@ def main(folder, name, background_size, coalitions):
             found = estimator(players, seed).approximate(coalitions, game)
             values.append([found[(player,)] for player in range(players)])
         errors[label] = case.error(np.array(values), background_size)
-    print(json.dumps(errors))
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
+    return errors

@@ -1,21 +1,18 @@
 """Error at equal cost: 16p model rows for each background row, for hardmode, shap and shapiq.
 
-Every method explains the same rows, each row with a seed of its own. shapiq needs Python 3.12: name an interpreter
-that has shapiq 1.8, LightGBM and XGBoost with --shapiq-python.
+Every method explains the same rows, each row with a seed of its own.
 """
 
-import json
-import os
-import subprocess
-import tempfile
+import sys
 import time
 import warnings
-from pathlib import Path
+from importlib.util import find_spec
 from unittest import mock
 
 import numpy as np
 import shap
 from measuring import geometric_mean, note, parser, show
+from shapiq_peer import shapiq_errors
 from shapley_cases import HELD_OUT, TUNED_ON, Case, Trees
 from threadpoolctl import threadpool_limits
 
@@ -24,7 +21,6 @@ from hardmode.explain import Explainer, designs
 COALITIONS_PER_PLAYER = 16
 BACKGROUND_SIZES = (50, 10, 1)
 FLOAT32_ROUNDING = 1e-6
-ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def ours(case, size, budget):
@@ -70,20 +66,12 @@ def shaps(case, size, coalitions):
     return {"kernel": case.error(np.array(kernel), size), "permutation": case.error(np.array(permutation), size)}
 
 
-def shapiqs(python, folder, case, size, coalitions):
-    command = [python, Path(__file__).with_name("shapiq_peer.py"), folder, case.name, str(size), str(coalitions)]
-    return json.loads(subprocess.run(command, capture_output=True, check=True, env=ONE_THREAD).stdout.splitlines()[-1])
-
-
-def measure(name, row_count, shapiq_python):
+def measure(name, row_count):
     case, figures = Case.build(name, row_count, BACKGROUND_SIZES), {}
     coalitions = COALITIONS_PER_PLAYER * case.rows.shape[1]
-    with tempfile.TemporaryDirectory() as folder:
-        case.save(folder)
-        for size in BACKGROUND_SIZES:
-            own = figures[size] = ours(case, size, coalitions * size) | {"shap": shaps(case, size, coalitions)}
-            if shapiq_python:
-                own["shapiq"] = shapiqs(shapiq_python, folder, case, size, coalitions)
+    for size in BACKGROUND_SIZES:
+        peers = {"shap": shaps(case, size, coalitions), "shapiq": shapiq_errors(case, size, coalitions)}
+        figures[size] = ours(case, size, coalitions * size) | peers
     figures[50]["without_selection"] = without_selection(case, 50, coalitions * 50)
     if isinstance(case.model, Trees):
         explainer = shap.TreeExplainer(case.model.booster, case.background, feature_perturbation="interventional")
@@ -102,7 +90,7 @@ def summarise(cases, size):
         errors = {name: one[peer] for name, one in sampled.items() if peer in one}
         best = {name: min(error.values()) if isinstance(error, dict) else error for name, error in errors.items()}
         if ratios := {name: error / sampled[name]["error"] for name, error in best.items()}:
-            worst = min(ratios, key=ratios.get)
+            worst = min(ratios, key=ratios.__getitem__)
             summary[peer] = {"ratio": geometric_mean(ratios.values()), "worst": [worst, round(ratios[worst], 2)]}
             if held_out := [ratio for name, ratio in ratios.items() if name in HELD_OUT]:
                 summary[peer]["held_out"] = geometric_mean(held_out)
@@ -111,15 +99,16 @@ def summarise(cases, size):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--shapiq-python")
     arguments.add_argument("--cases", nargs="+", default=TUNED_ON + HELD_OUT)
     arguments.add_argument("--rows", type=int, default=5)
     options = arguments.parse_args()
+    if not find_spec("lightgbm"):
+        sys.exit("Install lightgbm. Without it shapiq's OddSHAP fits a weaker model, which would flatter hardmode.")
     warnings.simplefilter("ignore")
     threadpool_limits(1)
-    cases = {name: measure(name, options.rows, options.shapiq_python) for name in options.cases}
+    cases = {name: measure(name, options.rows) for name in options.cases}
     summaries = {size: summarise(cases, size) for size in BACKGROUND_SIZES}
-    ratios = {peer: summaries[50][peer]["ratio"] for peer in ("shap", "shapiq") if peer in summaries[50]}
+    ratios = {peer: summaries[50][peer]["ratio"] for peer in ("shap", "shapiq")}
     show({"ratios": ratios, "by_background_rows": summaries, "cases": cases}, options.json)
 
 

@@ -1,19 +1,21 @@
-"""The models that explanations are measured on, and their true Shapley values. Needs only numpy and XGBoost."""
+"""The models that explanations are measured on, and their true Shapley values."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import shap
 import xgboost
+from measuring import DATA
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 TUNED_ON = ["adult-trees", "adult-network", "league-trees", "league-network", "crime-trees", "crime-network"]
 HELD_OUT = [
     f"{table}-{kind}"
     for table in ("housing", "instagram", "players", "news", "dota", "synthetic200", "synthetic500")
     for kind in ("trees", "network")
 ]
-_TABLES = {  # file, target, columns that are not features
+_TABLES: dict[str, tuple[str, str, list[str] | slice]] = {  # file, target, columns that are not features
     "adult": ("tables/adult_census", "class", []),
     "league": ("lol/high_diamond_ranked_10min", "blueWins", ["gameId"]),
     "crime": ("tables/communities_crime", "ViolentCrimesPerPop", slice(5)),
@@ -27,8 +29,6 @@ _REFERENCE_PERMUTATIONS = 400  # each also in reverse, afresh for each backgroun
 
 def load_table(name):
     """Return standardised features, the target, and whether it is binary."""
-    import pandas as pd
-
     if name.startswith("synthetic"):
         return _synthetic(int(name.removeprefix("synthetic")))
     if name == "dota":
@@ -71,8 +71,6 @@ class Trees:
         return self.booster.inplace_predict(rows, predict_type="margin")
 
     def truth(self, rows, background):
-        import shap
-
         return shap.TreeExplainer(self.booster, background, feature_perturbation="interventional").shap_values(rows)
 
 
@@ -84,8 +82,6 @@ class Network:
 
     @classmethod
     def fit(cls, features, target, is_binary):
-        from sklearn.neural_network import MLPClassifier, MLPRegressor
-
         fitted = (MLPClassifier if is_binary else MLPRegressor)(
             hidden_layer_sizes=(64, 32), max_iter=30, random_state=0
         )
@@ -101,8 +97,6 @@ class Network:
 
     def truth(self, rows, background):
         """By enumeration up to 17 features. Beyond, by permutations at 50 times the budget of any method."""
-        import shap
-
         if rows.shape[1] <= 17:
             return shap.ExactExplainer(self, background)(rows, max_evals=1 << 17, batch_size=2048, silent=True).values
         rng = np.random.default_rng(0)
@@ -140,20 +134,6 @@ class Case:
         background = features[training[: max(background_sizes)]]
         truths = {size: model.truth(rows, background[:size]) for size in background_sizes}
         return cls(name, model, rows, background, truths)
-
-    def save(self, folder):
-        is_trees = isinstance(self.model, Trees)
-        parts = [np.frombuffer(self.model.booster.save_raw(), np.uint8)] if is_trees else self.model.layers
-        truths = {f"truth_{size}": values for size, values in self.truths.items()}
-        np.savez(Path(folder, self.name), *parts, rows=self.rows, background=self.background, **truths)
-
-    @classmethod
-    def load(cls, folder, name):
-        stored = dict(np.load(Path(folder, f"{name}.npz")))
-        parts = [stored[key] for key in sorted(stored) if key.startswith("arr_")]
-        model = Trees(xgboost.Booster(model_file=bytearray(parts[0]))) if len(parts) == 1 else Network(parts)
-        truths = {int(key[6:]): values for key, values in stored.items() if key.startswith("truth_")}
-        return cls(name, model, stored["rows"], stored["background"], truths)
 
     def error(self, values, background_size):
         """‖estimate − truth‖² / ‖truth‖², over the rows estimated."""

@@ -19,7 +19,6 @@ from hardmode.trainer.run import running_algorithm
 UPDATES = 12
 
 
-@ray.remote
 class Echo:
     def keep(self, samples):
         self.samples = samples
@@ -35,8 +34,10 @@ def seconds(function, *arguments):
 
 
 def stages(job):
-    config, echo, rows = load_config(job, {"warm_start.max_steps": 8192}), Echo.remote(), []
-    sampler = CaseSampler(find_game(config).cases, (0,))
+    config, echo, rows = load_config(job, {"warm_start.max_steps": 8192}), ray.remote(Echo).remote(), []
+    space = find_game(config).cases
+    assert space is not None
+    sampler = CaseSampler(space, (0,))
     with running_algorithm(config) as algorithm:
         while algorithm.steps < 8192 + UPDATES * config.ppo.batch:
             algorithm.train()

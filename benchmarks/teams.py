@@ -8,8 +8,7 @@ import time
 
 import numpy as np
 import torch
-from measuring import note, parser, show, summary
-from shapley_cases import DATA
+from measuring import DATA, note, parser, show, summary
 from threadpoolctl import threadpool_limits
 
 from hardmode.samplers.diagnostics import effective_sample_size

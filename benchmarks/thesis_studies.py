@@ -9,8 +9,8 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from measuring import note, parser, show, summary
-from shapley_cases import DATA
+import pandas as pd
+from measuring import DATA, note, parser, show, summary
 
 from hardmode.explain import RetrainingExplainer
 from hardmode.explain.coalitions import of_sizes
@@ -32,9 +32,9 @@ ROUNDS = 20
 class Study:
     name: str
     feature: str
-    training: object
+    training: pd.DataFrame
     target: np.ndarray
-    rows: object
+    rows: pd.DataFrame
     groups: dict
 
 
@@ -114,7 +114,7 @@ def draw(study, truth, last, errors):
 def run_study(study, pictures):
     explainer = RetrainingExplainer(study.training, study.target, settings=SETTINGS, rounds=ROUNDS, groups=study.groups)
     player = explainer.features.players.index(study.feature)
-    with Run("shapley-studies", study.name, SETTINGS | {"rounds": ROUNDS, "feature": study.feature}) as run:
+    with Run.create("shapley-studies", study.name, SETTINGS | {"rounds": ROUNDS, "feature": study.feature}) as run:
         truth, stderr = reference(study, explainer, player)
         by_seed, size = [estimates(study, explainer, player, seed) for seed in SEEDS], np.linalg.norm(truth)
         errors = {

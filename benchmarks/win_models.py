@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from measuring import note, parser, show
+from measuring import DATA, note, parser, show
 from pyarrow import csv
 from scipy.special import expit
-from shapley_cases import DATA
 
 from hardmode.samplers import load_win_model, sample_matchups
 
