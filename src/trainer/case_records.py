@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any
 
@@ -24,12 +23,9 @@ def _as_data(value: Any) -> Any:
             return sorted(map(_as_data, value), key=json.dumps)
         case Sequence():
             return list(map(_as_data, value))
-        case _ if is_dataclass(value):
-            return {field.name: _as_data(getattr(value, field.name)) for field in fields(value)}
-    attributes = getattr(value, "__dict__", None) or {
-        name: getattr(value, name) for name in getattr(value, "__slots__", ()) if hasattr(value, name)
-    }
-    return _as_data(attributes) if attributes and type(value).__str__ is object.__str__ else str(value)
+    slots = (name for name in getattr(value, "__slots__", ()) if not name.startswith("_") and hasattr(value, name))
+    attributes = getattr(value, "__dict__", None) or {name: getattr(value, name) for name in slots}
+    return _as_data(attributes) if attributes else str(value)
 
 
 def as_json(value: Any, sort_keys: bool = False) -> str:

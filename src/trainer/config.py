@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from ..runtime.store_names import require_experiment_name
 from .secret_settings import without_secrets
 
 
@@ -230,6 +231,7 @@ class TrainConfig(Settings):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
+        require_experiment_name(self.experiment_name)
         teachers = [self.warm_start.teacher, self.warm_start.demonstrations]
         if self.warm_start.enabled and not any(teachers):
             raise ValueError("warm_start.enabled needs a bot: set warm_start.teacher=module:callable")

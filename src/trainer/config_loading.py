@@ -143,7 +143,7 @@ def _describe(fault: Mapping[str, Any], prefix: str, known: list[str]) -> str:
         case "model_type":
             return f"{key} is a group of settings, such as {next(name for name in known if name.startswith(key))}."
         case "value_error" if isinstance(fault["input"], Mapping):
-            return f"{reason}."
+            return f"{reason.removesuffix('.')}."
     return f"{key} cannot be {shown(fault['input'])}: {reason[0].lower()}{reason[1:]}."
 
 

@@ -24,7 +24,7 @@ MAX_FRAMES = 1000
 def _holds_steps(file: Path) -> bool:
     """Whether it is one episode, as `replay` writes it. Several are somebody's collection."""
     table = pyarrow.csv.read_csv(file)
-    return table.column_names[-1].startswith("action") and table[EPISODE].unique().to_pylist() == [0]
+    return bool(table.column_names[-1].startswith("action") and table[EPISODE].unique().to_pylist() == [0])
 
 
 def replay(

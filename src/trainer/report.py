@@ -86,7 +86,7 @@ class Report:
             self.scores = {name: score and 0.0 for name, score in self.scores.items()}
             self._history = [(at, 0, hard and 0) if at >= since else (at, one, hard) for at, one, hard in self._history]
             self._run.flush()
-            self._run.courier.send(partial(restate_as_successes, self._run.client, self._run.id, since))
+            self._run.send(partial(restate_as_successes, self._run.client, self._run.id, since))
             self._log_event("The game reported its first success. Earlier scores were returns, and are restated as 0.")
 
     def _log_event(self, text: str) -> None:
@@ -121,7 +121,7 @@ class Report:
                 cases = algorithm.served.cases[rows][:_PICTURED_CASES]
                 if len(cases) and (picture := self._game.cases.picture(cases)) is not None:
                     options = {"key": f"{kind}_cases", "step": self._steps, "synchronous": True}
-                    self._run.courier.send(partial(self._run.client.log_image, self._run.id, picture, **options))
+                    self._run.send(partial(self._run.client.log_image, self._run.id, picture, **options))
         if time.monotonic() - self._saved_at >= self._config.checkpoints.seconds and self._steps < self._config.steps:
             self.save_checkpoint(algorithm)
         phase = "cloning" if algorithm.is_cloning else "PPO"

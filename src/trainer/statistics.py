@@ -27,7 +27,7 @@ def _all_or_nothing_interval(sample: Array, nothing: float, everything: float) -
     from scipy import stats
 
     rates = stats.binomtest(int((sample == everything).sum()), len(sample)).proportion_ci(method="exact")
-    return np.sort(nothing + (everything - nothing) * np.array(rates))
+    return np.array([nothing + (everything - nothing) * rate for rate in rates])
 
 
 def mean_of(values: ArrayLike, is_rate: bool = False) -> Estimate:
