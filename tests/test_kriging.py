@@ -199,7 +199,7 @@ def test_a_sensor_with_only_words_is_silent_and_a_word_among_numbers_is_named(na
         read_readings(file, 2, names, None)
 
 
-@pytest.mark.parametrize("header", ["day,a,b,c", "a,day,b,c", "time,a,b,day,c"])
+@pytest.mark.parametrize("header", ["a,day,b,c", "time,a,b,day,c"])
 def test_text_columns_are_written_beside_the_field(header, folder):
     (folder / "weights.csv").write_text("a,b,c\n0,1,0\n1,0,1\n0,1,0\n")
     given = pd.DataFrame(
@@ -236,6 +236,14 @@ def test_one_misspelt_place_does_not_shuffle_the_others(folder):
     (file := folder / "places.csv").write_text("sensor,x,y\nc,5,6\nbb,3,4\na,1,2\n")
     with pytest.raises(HardmodeError, match="the row for 'b'"):
         read_places(file, ["a", "b", "c"])
+
+
+def test_a_first_sensor_that_was_offline_is_predicted_and_written(folder):
+    (folder / "weights.csv").write_text("a,b,c\n0,1,0\n1,0,1\n0,1,0\n")
+    (folder / "speeds.csv").write_text("a,b,c\noffline,1.5,2\noffline,2,3\noffline,3,5.5\n")
+    result = hardmode("city", "krige", "weights.csv", "speeds.csv", "--out", "field")
+    assert result.returncode == 0, result.stderr
+    assert pd.read_csv("field/mean.csv")["a"].between(1, 6).all()
 
 
 def test_the_congestion_example_runs(data, monkeypatch):
