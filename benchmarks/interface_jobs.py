@@ -78,7 +78,7 @@ JOBS = {
         lambda n: samplers.sample_teams(samplers.load_win_model("matches5000"), count=n, beta=20),
     ),
     "sample matchups": Job(
-        "sample matchups matches5000 --beta 20 --count {n} --out teams.jsonl",
+        "sample matchups matches5000 --beta 20 --count {n} --out matchups.jsonl",
         "match-ups",
         (1000, 1_000_000),
         lambda n: samplers.sample_matchups(samplers.load_win_model("matches5000"), count=n, beta=20),

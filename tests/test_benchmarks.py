@@ -95,7 +95,8 @@ def test_the_timed_commands_parse(script):
         command.make_context("hardmode", words)
 
 
-def test_the_timed_calls_that_need_no_training(script, tmp_path, monkeypatch):
+def test_the_timed_jobs_that_need_no_training(script, tmp_path, monkeypatch):
+    """They share a folder, and each runs more than once."""
     monkeypatch.chdir(tmp_path)
     rng, jobs = np.random.default_rng(0), script("interface_jobs").JOBS
     made_up.write_games("games2000.csv", 200, rng)
@@ -105,7 +106,12 @@ def test_the_timed_calls_that_need_no_training(script, tmp_path, monkeypatch):
     sizes = {"fit matches": 5000, "fit table": 2000, "explain": 1, "explain --check": 1, "mixing": 200}
     for name, job in jobs.items():
         if job.call and not name.startswith(("train", "evaluate", "replay", "export")):
-            assert job.call(sizes.get(name, 30)) is not None, name
+            size = sizes.get(name, 30)
+            assert job.call(size) is not None, name
+            for _ in range(1 + ("--out" in job.command)):
+                assert not typer.main.get_command(app).main(
+                    shlex.split(job.command.format(n=size)), standalone_mode=False
+                )
 
 
 def test_polyominoes(script):

@@ -13,7 +13,11 @@ from typer.testing import CliRunner
 
 from hardmode.cli.app import app
 from hardmode.runtime.errors import HardmodeError
-from hardmode.trainer.shipping import pack_job, shown_override
+from hardmode.runtime.files import write_files
+from hardmode.runtime.state_files import state_files
+from hardmode.trainer import load_config
+from hardmode.trainer.checkpoints import CHECKPOINT_VERSION, GRAPH_FILE, read_checkpoint
+from hardmode.trainer.shipping import pack_job, pack_resumption, shown_override
 from hardmode.trainer.variants import plan_trials
 
 HIDDEN, IGNORED, OUTSIDE = "hidden", "ignored by git", "outside this folder"
@@ -226,6 +230,22 @@ def test_references_are_left_for_the_cluster(project, monkeypatch):
     monkeypatch.setenv("HEROES", "levels/a.txt")
     assert pack("game.settings.heroes=${env:HEROES}", game="arena") == (set(), {})
     assert shipped_config()["game.settings.heroes"] == "${env:HEROES}"
+
+
+@pytest.mark.xfail(strict=True, raises=HardmodeError, reason="variant_configs resolves references, through find_game")
+def test_a_comparisons_references_are_left_for_the_cluster(project):
+    pack("game.settings.password=${env:ONLY_ON_THE_NODES}", vary=["game.settings.speed=1,2"])
+    assert shipped_config()["game.settings.password"] == "${env:ONLY_ON_THE_NODES}"
+
+
+def test_a_checkpoint_folder_goes_whole_and_alone(project):
+    state = {"config": load_config("CartPole-v1").as_stored(), "training": {"steps": 1}}
+    write_files(Path("saved"), state_files(state, CHECKPOINT_VERSION, {GRAPH_FILE: b"graph"}))
+    write({".gitignore": "*.npz", "saved/.env": "", "saved/notes.txt": Path("../../elsewhere/b.txt")})
+    (job := Path("../job")).mkdir()
+    pack_resumption(job, "saved", [], False)
+    assert read_checkpoint(job / "_checkpoint")["training"] == {"steps": 1}
+    assert not {".env", "notes.txt"} & {file.name for file in job.rglob("*")}
 
 
 def test_the_files_of_the_scoring_go_too(project):
