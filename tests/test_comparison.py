@@ -35,6 +35,17 @@ def test_a_change_to_a_module_that_the_game_imports_prevents_reuse(folder):
     assert keys[0] == keys[1] != keys[2]
 
 
+def test_references_can_be_varied_and_another_value_behind_one_prevents_reuse(monkeypatch):
+    monkeypatch.setenv("FIRST", "one.example")
+    keys = []
+    for host in ("two.example", "three.example"):
+        monkeypatch.setenv("SECOND", host)
+        vary = ["game.settings.server=${env:FIRST},${env:SECOND}"]
+        keys.append([trial.key for trial in plan_trials({"game.id": "awkward_games:Pair"}, (), vary, 1)])
+    assert keys[0][0] == keys[1][0]
+    assert keys[0][1] != keys[1][1]
+
+
 @pytest.mark.parametrize("vary", ["steps", "steps=1", "steps=1,1", "seed=1,2", "stpes=1,2", "steps=[1,2"])
 def test_what_cannot_be_varied_is_refused(vary):
     with pytest.raises(HardmodeError, match=r"vary|Did you mean"):

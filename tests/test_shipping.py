@@ -232,7 +232,6 @@ def test_references_are_left_for_the_cluster(project, monkeypatch):
     assert shipped_config()["game.settings.heroes"] == "${env:HEROES}"
 
 
-@pytest.mark.xfail(strict=True, raises=HardmodeError, reason="variant_configs resolves references, through find_game")
 def test_a_comparisons_references_are_left_for_the_cluster(project):
     pack("game.settings.password=${env:ONLY_ON_THE_NODES}", vary=["game.settings.speed=1,2"])
     assert shipped_config()["game.settings.password"] == "${env:ONLY_ON_THE_NODES}"

@@ -1,5 +1,6 @@
 """The settings of a training run. docs/configuration.md lists them for users."""
 
+from collections.abc import Callable
 from functools import reduce
 from operator import getitem
 from typing import Annotated, Any, Literal, Self
@@ -7,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ..runtime.store_names import require_experiment_name
-from .secret_settings import without_secrets
+from .secret_settings import resolved, without_secrets
 
 
 def _read_number(value: object) -> object:
@@ -190,7 +191,7 @@ class TrainConfig(Settings):
     )
     name: str | None = Field(default=None, min_length=1, description="MLflow run name.")
     registry: bool = Field(default=True, description="Register the policy, under the experiment's name.")
-    files: tuple[str, ...] = Field(default=(), description="Further files or folders that your game reads.")
+    files: tuple[str, ...] = Field(default=(), description="Further files, folders or patterns that your game reads.")
     observations: ObservationConfig = ObservationConfig()
     cases: CasesConfig = CasesConfig()
     curriculum: CurriculumConfig = CurriculumConfig()
@@ -222,12 +223,19 @@ class TrainConfig(Settings):
 
     def as_stored(self) -> dict[str, Any]:
         """The config as runs and checkpoints hold it, which is without secrets."""
-        stored = self.model_dump(mode="json")
+        return self._dumped(without_secrets)
+
+    def as_resolved(self) -> Self:
+        """The config with the text of the environment variables that it refers to."""
+        return self.model_validate(self._dumped(resolved))
+
+    def _dumped(self, change: Callable[[dict[str, Any], str], dict[str, Any]]) -> dict[str, Any]:
+        dumped = self.model_dump(mode="json")
         for group in USERS_GROUPS:
             *path, name = group.split(".")
-            if (owner := reduce(getitem, path, stored)) is not None:
-                owner[name] = without_secrets(owner[name], group)
-        return stored
+            if (owner := reduce(getitem, path, dumped)) is not None:
+                owner[name] = change(owner[name], group)
+        return dumped
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

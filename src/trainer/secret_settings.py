@@ -7,7 +7,7 @@ from typing import Any
 
 from ..runtime.errors import HardmodeError
 
-_REFERENCE = re.compile(r"\$\{env:(\w+)\}")
+REFERENCE = re.compile(r"\$\{env:(\w+)\}")
 _CREDENTIAL_KEY = re.compile(r"(pass(word|wd|phrase)|(^|_)pwd|(api|access|private|secret|license|licence)_?key)s?$")
 _MAYBE_CREDENTIAL_KEY = re.compile(r"(token|secret|credentials?|(^|_)auth|authori[sz]ation)$")
 _SHORTEST_TOKEN = 6  # games have tokens and secrets too, such as "X" or 7
@@ -31,7 +31,7 @@ def _resolve(key: str, value: Any) -> Any:
             )
         return os.environ[reference[1]]
 
-    return _REFERENCE.sub(look_up, value) if isinstance(value, str) else value
+    return REFERENCE.sub(look_up, value) if isinstance(value, str) else value
 
 
 def resolved(settings: Mapping[str, Any], group: str) -> dict[str, Any]:
@@ -44,9 +44,9 @@ def is_secret(key: str, value: Any) -> bool:
     if type(value) not in (str, int) or value == "":
         return False
     text, name = str(value), re.sub(r"\[\d+\]", "", key).lower().replace("-", "_").replace(".", "_")
-    if _CREDENTIAL_IN_TEXT.search(_REFERENCE.sub("", text)):
+    if _CREDENTIAL_IN_TEXT.search(REFERENCE.sub("", text)):
         return True
-    if _REFERENCE.search(text):
+    if REFERENCE.search(text):
         return False
     may_be_token = isinstance(value, str) and len(value) >= _SHORTEST_TOKEN
     return bool(_CREDENTIAL_KEY.search(name) or (may_be_token and _MAYBE_CREDENTIAL_KEY.search(name)))

@@ -18,7 +18,7 @@ from .config_loading import ConfigSource, Overrides, load_config, read_overrides
 from .games.catalog import find_game
 from .preflight import try_parts
 from .project_files import code_files, files_in, named_paths
-from .secret_settings import is_secret
+from .secret_settings import REFERENCE, is_secret
 
 MAX_TRIALS = 1000
 Vary = Sequence[str] | Mapping[str, Sequence[Any]]
@@ -39,7 +39,8 @@ def read_choices(vary: Vary) -> dict[str, dict[str, Any]]:
     for text in vary:
         key, _, values = text.partition("=")
         try:  # YAML knows which commas belong to a list
-            listing: Any = yaml.compose(source := f"[{values}]")
+            source = f"[{values}]"  # a reference's braces would open a mapping
+            listing: Any = yaml.compose(REFERENCE.sub(lambda reference: "x" * len(reference[0]), source))
             labels = [source[one.start_mark.index : one.end_mark.index] for one in listing.value]
         except yaml.YAMLError:
             labels = []
@@ -69,14 +70,12 @@ def variant_configs(source: ConfigSource, overrides: Overrides, vary: Vary) -> d
         if any(is_secret(key, value) for value in values.values()):
             raise HardmodeError(f"{key} holds a secret, which would name the runs. Vary references: ${{env:NAME}}.")
     require_whole("The number of variants", prod(map(len, choices.values())), 1, MAX_TRIALS)
-    variants = {
+    return {
         ",".join(labels): load_config(
             source, given | {key: choices[key][one] for key, one in zip(choices, labels, strict=True)}
         )
         for labels in itertools.product(*choices.values())
     }
-    baseline = next(iter(variants.values()))
-    return {name: _scored_like(baseline, config) for name, config in variants.items()}
 
 
 def _scored_like(baseline: TrainConfig, config: TrainConfig) -> TrainConfig:
@@ -95,12 +94,13 @@ def plan_trials(source: ConfigSource, overrides: Overrides, vary: Vary, seeds: i
     variants = variant_configs(source, overrides, vary)
     require_whole("seeds", seeds, 1, MAX_TRIALS // len(variants))
     trials: list[Trial] = []
-    for variant, base in variants.items():
-        try_parts(base)
-        files = _file_digests(base)
+    baseline = next(iter(variants.values()))
+    for variant, own in variants.items():
+        try_parts(base := _scored_like(baseline, own))
+        files = _file_digests(base.as_resolved())
         experiment = trials[0].config.experiment if trials else base.experiment_name
         for seed in range(base.seed, base.seed + seeds):
             config = base.model_copy(update={"seed": seed, "name": f"{variant}-seed{seed}", "experiment": experiment})
-            key = digest(config.as_stored() | {"name": None, "registry": None}, files, __version__)
+            key = digest(config.as_resolved().as_stored() | {"name": None, "registry": None}, files, __version__)
             trials.append(Trial(variant, config, key))
     return trials
