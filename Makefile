@@ -3,6 +3,8 @@ READY := .venv/.ready
 # The user's uv if it runs here and is recent, or else one of our own.
 UV := $(shell uv venv --help 2>/dev/null | grep -q system-certs && echo uv || echo .uv/bin/uv)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt
+# Where Python may not cache bytecode, each of Ray's processes would compile torch anew.
+INSTALL += $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 
 # Company proxies sign with certificates that only the system's store holds.
 export UV_SYSTEM_CERTS ?= true

@@ -18,7 +18,7 @@ from hardmode.trainer.evaluation import Evaluator
 from hardmode.trainer.statistics import interquartile_mean
 from hardmode.trainer.verdicts import Curves, curves_figure, read_curves
 
-SEEDS, ARENA_SEEDS, TUNING_SEED, POINTS = 5, 3, 100, 20
+SEEDS, TUNING_SEED, POINTS = 5, 100, 20
 DUNGEON_TARGETS, LANDER_TARGET, LANDER_STEPS = (0.8, 0.9), 200, 300_000
 TWO_BY_TWO = ["warm_start.enabled=false,true", "curriculum.kind=uniform,learnability"]
 NAMES = {
@@ -90,7 +90,7 @@ def dungeon(plots):
 
 
 def arena(plots):
-    curves = compared("arena", {"steps": load_config("arena").steps // 4}, TWO_BY_TWO, ARENA_SEEDS)
+    curves = compared("arena", {"steps": load_config("arena").steps // 4}, TWO_BY_TWO, SEEDS)
     curves_figure(curves, "arena").savefig(plots / "gains-arena.png")
     return finals(curves)
 

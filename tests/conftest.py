@@ -6,7 +6,7 @@ import pytest
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 LONGEST_FILES = ["test_tutorials", "test_resuming", "test_cluster", "test_manual", "test_serving", "test_command_line"]
-LONGEST_FILES += ["test_ppo", "test_train", "test_arena"]
+LONGEST_FILES += ["test_ppo", "test_train", "test_arena", "test_benchmarks", "test_moving", "test_scores"]
 
 
 def pytest_collection_modifyitems(items):
