@@ -102,6 +102,7 @@ def test_a_failing_game_does_not_print_its_password():
         ("url", "redis://:${env:PASSWORD}@db", False),
         ("url", "https://example.org:8080/a@b", False),
         ("token", "X", False),
+        ("secret_keys", 2, False),
         ("secret", 7_000_000, False),
         *((key, "abcdefgh", False) for key in ("secret_door", "password_file", "author", "key", "n_tokens")),
     ],

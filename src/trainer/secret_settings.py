@@ -8,7 +8,8 @@ from typing import Any
 from ..runtime.errors import HardmodeError
 
 REFERENCE = re.compile(r"\$\{env:(\w+)\}")
-_CREDENTIAL_KEY = re.compile(r"(pass(word|wd|phrase)|(^|_)pwd|(api|access|private|secret|license|licence)_?key)s?$")
+_PASSWORD_KEY = re.compile(r"(pass(word|wd|phrase)|(^|_)pwd)$")
+_CREDENTIAL_KEY = re.compile(r"(passwords|(api|access|private|secret|license|licence)_?keys?)$")
 _MAYBE_CREDENTIAL_KEY = re.compile(r"(token|secret|credentials?|(^|_)auth|authori[sz]ation)$")
 _SHORTEST_TOKEN = 6  # games have tokens and secrets too, such as "X" or 7
 _CREDENTIAL_IN_TEXT = re.compile(r"://[^/\s:@]*:[^/\s@]+@|(password|pwd|token|secret|api_?key)=[^\s&;]", re.IGNORECASE)
@@ -48,8 +49,10 @@ def is_secret(key: str, value: Any) -> bool:
         return True
     if REFERENCE.search(text):
         return False
-    may_be_token = isinstance(value, str) and len(value) >= _SHORTEST_TOKEN
-    return bool(_CREDENTIAL_KEY.search(name) or (may_be_token and _MAYBE_CREDENTIAL_KEY.search(name)))
+    if isinstance(value, int):  # a game may count its secret keys
+        return bool(_PASSWORD_KEY.search(name))
+    may_be_token = len(text) >= _SHORTEST_TOKEN and _MAYBE_CREDENTIAL_KEY.search(name)
+    return bool(_PASSWORD_KEY.search(name) or _CREDENTIAL_KEY.search(name) or may_be_token)
 
 
 def variable_for(key: str) -> str:

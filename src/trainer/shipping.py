@@ -16,7 +16,8 @@ from ..runtime.jobs import Dashboard
 from .checkpoints import GRAPH_FILE
 from .config import TrainConfig
 from .config_loading import given_settings, load_config, read_overrides
-from .project_files import Privacy, Private, code_files, files_in, location, matching_paths, named_paths
+from .private_files import Privacy, Private, location
+from .project_files import code_files, files_in, matching_paths, named_paths
 from .resuming import find_stored_run
 from .run import check_capacity
 from .secret_settings import without_secrets
