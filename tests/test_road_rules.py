@@ -81,7 +81,7 @@ def directions_in_the_middle(file):
         ({"access": "yes", "motor_vehicle": "no"}, NEITHER),
         ({"other_tags": '"lanes"=>"1","oneway"=>"-1"'}, SOUTH),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_cars_obey_the_tags(tags, directions, save):
     assert directions_in_the_middle(save([(MIDDLE, ROAD | tags), *((line, ROAD) for line in AROUND)])) == directions
