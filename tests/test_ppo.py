@@ -8,10 +8,12 @@ from ray.rllib.algorithms.ppo import PPO
 
 from hardmode.runtime.errors import HardmodeError
 from hardmode.trainer import load_config, load_policy
+from hardmode.trainer.clone_trial import loosening_gains
 from hardmode.trainer.evaluation import Evaluator
 from hardmode.trainer.ppo.advantages import estimate_advantages
 from hardmode.trainer.ppo.distributions import Categorical, Gaussian
 from hardmode.trainer.run import running_algorithm
+from hardmode.trainer.teacher import Bot
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 
@@ -148,6 +150,16 @@ def test_without_a_good_return_a_perfect_clone_keeps_its_pull_and_is_not_loosene
 def test_without_a_good_return_the_clone_of_a_wrong_bot_still_escapes():
     wrong = {"warm_start.teacher": "toy_games:always_wrong", "steps": 12_000}
     assert np.mean([trained_score(toy("Masked", seed=seed, **wrong)) for seed in range(3)]) > 0.9
+
+
+def test_an_agent_that_beats_its_bot_passes_the_trial_and_one_that_equals_it_does_not():
+    config = toy("Aim", **{"warm_start.teacher": "toy_games:good_aim", "ppo.std": 5})  # loose play finds nothing
+    with running_algorithm(config) as algorithm:
+        while algorithm.is_cloning:
+            algorithm.train()
+        clone = algorithm.current_policy()
+    bots = map(Bot, ("toy_games:wrong_aim", "toy_games:good_aim"))
+    assert [loosening_gains(config, clone, bot, np.random.default_rng(0)) for bot in bots] == [True, False]
 
 
 @pytest.mark.parametrize("runners", [0, 2])

@@ -23,8 +23,9 @@ def _is_positive(gains: Array) -> bool:
 def loosening_gains(config: TrainConfig, policy: Policy, teacher: Player, rng: np.random.Generator) -> bool:
     """Play the same training cases with the clone, its bot and a loosened copy.
 
-    Loose play is worse on average, so it pays only if it sometimes finds better episodes, and more than luck does.
-    Those of a clone that is level with its bot must also be better than the bot's.
+    An agent that beats its bot has shown that the bot was no optimum to stay near. Otherwise loose play, which is
+    worse on average, must sometimes find better episodes, and more often than luck does. Those of a clone that is
+    level with its bot must be better than the bot's too.
     """
     loose = Policy(policy.state)
     loose.module.loosen(config.ppo.std, LOOSEST_OUTPUT_SCALE if loose.module.is_discrete else 1)
@@ -37,8 +38,10 @@ def loosening_gains(config: TrainConfig, policy: Policy, teacher: Player, rng: n
             return evaluator.play(player, cases, places=seeds - TRAINING_SEEDS, rollout=rollout).returns
 
         clone, bot, explored = returns(policy.player()), returns(teacher), returns(loose.player(rng), rollout=1)
-        falls_short = _is_positive(bot - clone - _NEAR_THE_BOT * max(0, (bot - explored).mean()))
-        to_beat = clone if falls_short else np.maximum(clone, bot)
+        margin = _NEAR_THE_BOT * max(0, (bot - explored).mean())
+        if _is_positive(clone - bot - margin):
+            return True
+        to_beat = clone if _is_positive(bot - clone - margin) else np.maximum(clone, bot)
         if not _is_positive(found := (explored - to_beat).clip(min=0)):
             return False
         return _is_positive(found - (returns(policy.player(), rollout=1) - to_beat).clip(min=0))

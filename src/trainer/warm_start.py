@@ -12,9 +12,9 @@ from .ppo.rollout import FRESH, Lesson, Samples, count_rows, join_samples, shuff
 _MIN_CLONING_ROUNDS = 8
 _MEMORY_ROWS = 32_768
 _JUDGED_EPISODES = 16
-_CHECKPOINTED = ("memory", "recent_returns", "loosened", "loosening", "distrust")
+_LEAST_WAIT = 3  # updates after a failed trial
+_CHECKPOINTED = ("memory", "recent_returns", "loosened", "loosening", "distrust", "next_trial")
 LOOSEST_OUTPUT_SCALE = 0.1
-_PACE_WITHOUT_TARGET = 0.25  # with no good return to compare with, a stall may be the optimum
 
 
 class Schedule:
@@ -38,7 +38,7 @@ class Schedule:
         self._loosened = 0.0  # 0 is the clone as it was made, 1 as loose as it gets
         self._loosening = 0.0  # how much of that is due at the next update
         self._distrust = 0.0
-        self._permitted: int | None = 0  # updates of loosening that a trial has allowed; None once one has said no
+        self._next_trial = 0  # steps
 
     def is_cloning(self, steps: int) -> bool:
         return steps < self.handover_step
@@ -88,22 +88,20 @@ class Schedule:
             return
         self._memory = []
         is_stalled = self._is_stalled(self._recent_returns[:-window], self._recent_returns[-window:])
-        if self.handover_step and is_stalled and self._loosened < 1 and self._may_loosen(loosening_gains):
+        if self.handover_step and is_stalled and self._loosened < 1 and self._may_loosen(steps, loosening_gains):
             if not self._loosened:
                 self._distrust = self._judge(float(self._recent_returns[-window:].mean()))
-            pace = _PACE_WITHOUT_TARGET if self._good_return is None else 1
-            self._loosening = min(1 - self._loosened, pace / settings.handover_updates)
+            self._loosening = min(1 - self._loosened, 1 / settings.handover_updates)
             self._loosened += self._loosening
 
-    def _may_loosen(self, loosening_gains: Callable[[], bool]) -> bool:
-        if self._good_return is not None:
+    def _may_loosen(self, steps: int, loosening_gains: Callable[[], bool]) -> bool:
+        if self._good_return is not None or self._loosened:
             return True
-        if self._permitted == 0:
-            self._permitted = self._config.warm_start.handover_updates if loosening_gains() else None
-        if self._permitted is None:
+        if steps < self._next_trial:
             return False
-        self._permitted -= 1
-        return True
+        # Trials come ever more seldom, so that a perfect clone pays for few.
+        self._next_trial = steps + max((steps - self.handover_step) // 2, _LEAST_WAIT * self._config.ppo.batch)
+        return loosening_gains()
 
     def _judge(self, clone_return: float) -> float:
         """How far to shrink the actor's outputs, from 0 to 1.
@@ -137,12 +135,11 @@ class Schedule:
         return examples, passes
 
     def get_state(self) -> dict[str, Any]:
-        state = {name: getattr(self, f"_{name}") for name in _CHECKPOINTED} | {"permitted": self._permitted}
+        state = {name: getattr(self, f"_{name}") for name in _CHECKPOINTED}
         return state | {"handover_step": self.handover_step, "precision": self._config.precision}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        vars(self).update({f"_{name}": state[name] for name in _CHECKPOINTED})
-        self._permitted = state.get("permitted", 0)
+        vars(self).update({f"_{name}": state[name] for name in _CHECKPOINTED if name in state})
         self.handover_step = min(state["handover_step"], self._config.steps - 1)  # `steps` may have changed
         self.handover_step -= self.handover_step % self._config.ppo.envs
         if state["precision"] != self._config.precision:  # remembered observations are in the old one
