@@ -32,8 +32,8 @@ AnyVectorEnv = VectorEnv[Any, Any, Any]
 
 _GYMNASIUM_IDS = {"lander": "LunarLanderContinuous-v3"}
 _LANDER_NEEDS = (
-    "lander needs Box2D, which is built with a C++ compiler. Install one, such as g++. Then, in hardmode's folder, run "
-    "`make -B setup`, or `uv pip install '.[box2d]'` for an environment of your own."
+    "lander needs Box2D, which is built with a C++ compiler. Install one, such as g++, and run `make -B setup`. "
+    "In an environment of your own, install swig too, and then hardmode's extra `box2d`."
 )
 
 
