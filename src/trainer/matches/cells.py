@@ -28,6 +28,11 @@ def clean_label(cell: object) -> str | None:
     return None if name_key(label) in MISSING_MARKS else label
 
 
+def column_key(name: object) -> str:
+    """The same for hero_id, heroId and Hero ID."""
+    return "".join(words(str(name)))
+
+
 def _hashable(cell: object) -> str:
     return "|".join(map(str, cell)) if isinstance(cell, list | np.ndarray) else str(cell)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from ...runtime.errors import HardmodeError, name_key
 from ...runtime.tables import read_table
 from ...samplers.rosters import Roster
-from .cells import clean_label, words
+from .cells import clean_label, column_key
 
 _ID_COLUMNS = ("id", "heroid", "championid", "key", "0")
 _NAME_COLUMNS = ("localizedname", "displayname", "name", "heroname", "hero", "champion", "1")
@@ -14,7 +14,7 @@ _NAME_COLUMNS = ("localizedname", "displayname", "name", "heroname", "hero", "ch
 def read_hero_names(path: Path) -> dict[str, str]:
     """By id, from a table with columns id and name."""
     table = read_table(path, typed=False)
-    columns = {"".join(words(str(name))): name for name in table.columns}
+    columns = {column_key(name): name for name in table.columns}
     ids, names = (
         next((columns[one] for one in wanted if one in columns), None) for wanted in (_ID_COLUMNS, _NAME_COLUMNS)
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError
 from ...runtime.tables import find_column
-from .cells import labels_of, translated, words
+from .cells import column_key, labels_of, translated, words
 from .opendota import side_column
 from .team_columns import HERO_WORDS, MOSTLY, team_columns
 from .winners import SECOND_SIDES, find_winner, side_words
@@ -130,7 +130,7 @@ def _signed_columns(log: pd.DataFrame) -> list[str]:
 
 def _per_player(log: pd.DataFrame, layout: Layout) -> Layout | None:
     def only(pattern: str, names: Sequence[str]) -> str | None:
-        found = [name for name in names if re.fullmatch(pattern, "".join(words(name)))]
+        found = [name for name in names if re.fullmatch(pattern, column_key(name))]
         return found[0] if len(found) == 1 else None
 
     match = layout.match or only(r"(match|game|battle)(id|no|number)?", log.columns)

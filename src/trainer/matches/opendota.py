@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...runtime.arrays import Array
 from ...runtime.errors import HardmodeError, name_key
-from .cells import labels_of, translated, words
+from .cells import column_key, labels_of, translated, words
 from .winners import LOSSES, WINS
 
 _FIRST_DIRE_SLOT = 128
@@ -18,12 +18,8 @@ _RECORDS = re.compile(r"\[\s*\{")
 _NESTED = ("players", "picksbans")  # the players first, since only some modes have a draft
 
 
-def _key(name: object) -> str:
-    return "".join(words(str(name)))
-
-
 def _column(names: Iterable[str], *keys: str) -> str | None:
-    by_key = {_key(name): name for name in names}
+    by_key = {column_key(name): name for name in names}
     return next((by_key[key] for key in keys if key in by_key), None)
 
 
@@ -79,11 +75,11 @@ def is_opendota(log: pd.DataFrame) -> bool:
 def named_sides(log: pd.DataFrame, side: str) -> pd.Series:
     """The column `side`, with radiant and dire in place of the numbers that stand for them."""
     cells, labels = log[side], labels_of(log[side])
-    if _key(side) == "playerslot" and (slots := [int(one) if one.isdecimal() else -1 for one in labels]):
+    if column_key(side) == "playerslot" and (slots := [int(one) if one.isdecimal() else -1 for one in labels]):
         if max(slots) < _FIRST_DIRE_SLOT:
             raise HardmodeError(f"No {side} is {_FIRST_DIRE_SLOT} or more, as Dire's are. Name the teams with --side.")
         codes = translated(cells, [-1 if slot < 0 else int(slot >= _FIRST_DIRE_SLOT) for slot in slots], -1)
-    elif _key(side) == "isradiant":
+    elif column_key(side) == "isradiant":
         codes = np.array([1, 0, -1])[_flags(cells)]
     elif set(labels) == {"0", "1"} and is_opendota(log):
         codes = translated(cells, list(map(int, labels)), -1)
@@ -97,5 +93,5 @@ def is_zero_no_hero(teams: Array, zero: int, log: pd.DataFrame) -> bool:
     counts = (teams == zero).sum(axis=2)
     is_repeated = (counts > 1).sum() > 0.1 * (counts > 0).sum()
     picked = np.bincount(teams[teams >= 0])
-    is_dota = any({"radiant", "dire"} & set(words(name)) or _key(name) == "heroid" for name in log.columns)
+    is_dota = any({"radiant", "dire"} & set(words(name)) or column_key(name) == "heroid" for name in log.columns)
     return bool(is_opendota(log) or is_repeated or (is_dota and counts.sum() < np.median(picked[picked > 0]) / 2))
