@@ -42,8 +42,9 @@ def evaluate(
     with ExitStack() as stack:
         checkpoint = read_checkpoint(run)
         config = stored_config(checkpoint, overrides, trust_code)
-        sheet = stack.enter_context(staged(gallery, PNG, named_paths(config)))
-        lines = stack.enter_context(staged(failures, _FAILURES, named_paths(config)))
+        inputs = named_paths(config)
+        sheet = stack.enter_context(staged(gallery, PNG, inputs))
+        lines = stack.enter_context(staged(failures, _FAILURES, inputs))
         evaluator = stack.enter_context(closing(Evaluator(config, needs_hard_cases=True)))
         evaluator.meaning.recall(checkpoint)
         if search and evaluator.space is None:

@@ -28,14 +28,10 @@ def _run_trial(trial: Trial, parent: str, store: str) -> str:
     with open_store() as client:  # an earlier try may have been stopped, or have died with its node
         begun = _find_trial(client, trial, "!=")
     if begun is not None and trial.config.algorithm != "stock":
-        settings = flatten(trial.config.model_dump())
-        own = {
-            key: value
-            for key, value in read_overrides(trial.config.model_dump()).items()
-            if key.startswith(USERS_GROUPS)
-        }
+        settings = trial.config.model_dump()
+        own = {key: value for key, value in read_overrides(settings).items() if key.startswith(USERS_GROUPS)}
         # Its own settings are given again, since any secrets among them were not stored.
-        return resume(begun, own, trust_code=list(named_code(settings).values())).run_id
+        return resume(begun, own, trust_code=list(named_code(flatten(settings)).values())).run_id
     return train(trial.config, tags={"mlflow.parentRunId": parent, _TRIAL_TAG: trial.key}).run_id
 
 

@@ -41,8 +41,9 @@ def replay(
     with ExitStack() as stack:
         checkpoint = read_checkpoint(run)
         config = stored_config(checkpoint, overrides, trust_code)
-        animation = stack.enter_context(staged(out, GIF, named_paths(config)))
-        table = stack.enter_context(staged(steps, Kind("a table of steps", _holds_steps), named_paths(config)))
+        inputs = named_paths(config)
+        animation = stack.enter_context(staged(out, GIF, inputs))
+        table = stack.enter_context(staged(steps, Kind("a table of steps", _holds_steps), inputs))
         evaluator = stack.enter_context(closing(Evaluator(config)))
         evaluator.meaning.recall(checkpoint)
         if (cases := evaluator.hard_cases if hard else evaluator.test_cases) is None:

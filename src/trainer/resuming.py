@@ -68,14 +68,11 @@ def find_stored_run(run: str | Path, overrides: Overrides, trust_code: Trusted) 
             )
     found = StoredRun(stored.get("run_id"), config, checkpoint, given, changed=changed)
     if decisive := [key for key in changed if not key.startswith(_MAY_CHANGE)]:
-        fresh = checkpoint and _without_scores(checkpoint, is_same_game=not any(map(_is_of_the_game, decisive)))
+        is_same_game = not any(key.startswith("game.") for key in decisive)
+        fresh = checkpoint and _without_scores(checkpoint, is_same_game)
         return replace(found, run_id=None, parent=found.run_id, checkpoint=fresh)
     is_copy = Path(run).is_dir() or str(run).startswith("models:/")
     return replace(found, run_id=None, parent=found.run_id) if is_copy and not _is_latest(found) else found
-
-
-def _is_of_the_game(key: str) -> bool:
-    return key.startswith("game.")
 
 
 def _changed_settings(stored: Mapping[str, Any], config: TrainConfig) -> tuple[str, ...]:

@@ -49,8 +49,8 @@ def mean_of(values: ArrayLike, is_rate: bool = False) -> Estimate:
         ends = np.array(stats.t.interval(0.95, len(sample) - 1, mean, stats.sem(sample)))
         if len(levels) == 2:  # Student's is too narrow on the side of a rare outcome
             ends = np.append(ends, _all_or_nothing_interval(sample, *levels))
-    ends = np.append(ends.clip(0, 1) if is_rate else ends, mean)
-    return Estimate(mean, (float(ends.min()), float(ends.max())))
+    ends = ends.clip(0, 1) if is_rate else ends
+    return _around(mean, (float(ends.min()), float(ends.max())))
 
 
 def _around(value: float, interval: tuple[float, float] | None) -> Estimate:

@@ -87,10 +87,12 @@ class Schedule:
         if self.is_cloning(steps):
             return
         self._memory = []
-        is_stalled = self._is_stalled(self._recent_returns[:-window], self._recent_returns[-window:])
-        if self.handover_step and is_stalled and self._loosened < 1 and self._may_loosen(steps, loosening_gains):
+        if not self.handover_step or self._loosened >= 1:
+            return
+        earlier, latest = self._recent_returns[:-window], self._recent_returns[-window:]
+        if self._is_stalled(earlier, latest) and self._may_loosen(steps, loosening_gains):
             if not self._loosened:
-                self._distrust = self._judge(float(self._recent_returns[-window:].mean()))
+                self._distrust = self._judge(float(latest.mean()))
             self._loosening = min(1 - self._loosened, 1 / settings.handover_updates)
             self._loosened += self._loosening
 
